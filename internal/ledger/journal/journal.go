@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,8 +37,9 @@ type Journal struct {
 	segments []*segment // oldest first
 	active   *os.File   // the last segment, while it takes records
 	number   uint64     // of the newest segment ever
-	frame    []byte
-	appended int64 // bytes, counting those found at the start
+	group    *group     // nil unless there are frames
+	frames   []byte     // that wait to be written
+	appended int64      // bytes, counting those found at the start
 	released int64
 	closed   bool
 }
@@ -88,18 +90,38 @@ func findSegment(path string) (*segment, error) {
 	return s, nil
 }
 
+// group is the appends that share one write.
+type group struct{ err error }
+
 // Append adds a record, unless the unreleased bytes would pass bound. After an error,
 // such as a full disk, the journal is as it was.
+//
+// It first lets the goroutines that are ready add their records to the same write. That saves system calls, and
+// more: a busy node then takes its calls through each stage together, while that stage's code is in the CPU's cache.
 func (j *Journal) Append(record []byte, bound int64) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if j.appended-j.released+int64(len(j.frames)+headerSize+len(record)) > bound {
+		return ErrFull
+	}
+	if j.group == nil {
+		j.group = &group{}
+	}
+	joined := j.group
+	j.frames = appendFrame(j.frames, record)
+	j.mu.Unlock()
+	runtime.Gosched()
+	j.mu.Lock()
+	if j.group == joined {
+		joined.err = j.writeLocked(j.frames)
+		j.group, j.frames = nil, j.frames[:0]
+	}
+	return joined.err
+}
+
+func (j *Journal) writeLocked(frames []byte) error {
 	if j.closed {
 		return fs.ErrClosed
-	}
-	j.frame = appendFrame(j.frame[:0], record)
-	size := int64(len(j.frame))
-	if j.appended-j.released+size > bound {
-		return ErrFull
 	}
 	if j.active == nil {
 		if err := j.startSegmentLocked(); err != nil {
@@ -107,14 +129,14 @@ func (j *Journal) Append(record []byte, bound int64) error {
 		}
 	}
 	s := j.segments[len(j.segments)-1]
-	if _, err := j.active.WriteAt(j.frame, s.size); err != nil {
-		// Ending the segment lets its space be freed as soon as it has been read.
-		return errors.Join(err, j.endSegmentLocked(), j.dropReleasedLocked())
+	if _, err := j.active.WriteAt(frames, s.size); err != nil {
+		// The frames that did fit must not be replayed. Ending the segment lets its space be freed as soon as it has been read.
+		return errors.Join(err, j.active.Truncate(s.size), j.endSegmentLocked(), j.dropReleasedLocked())
 	}
-	s.size += size
-	j.appended += size
+	s.size += int64(len(frames))
+	j.appended += int64(len(frames))
 	if s.size >= segmentSize {
-		_ = j.endSegmentLocked() // the record is written, whatever closing says
+		_ = j.endSegmentLocked() // the records are written, whatever closing says
 	}
 	return nil
 }

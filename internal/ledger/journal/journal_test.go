@@ -5,7 +5,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 )
@@ -116,15 +119,50 @@ func TestBoundRefusesUntilThereIsRoom(t *testing.T) {
 	drains(t, j, "second")
 }
 
-// A limit on file size fails a write halfway, as a full disk does.
+// withRoomFor limits the size of files, which fails a write halfway, as a full disk does.
+func withRoomFor(t *testing.T, bytes uint64, fn func()) {
+	t.Helper()
+	var limit syscall.Rlimit
+	check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: bytes, Max: limit.Max}))
+	fn()
+	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+}
+
+func TestAppendsThatShareAWriteShareItsFate(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that they do share writes
+	dir := t.TempDir()
+	j := open(t, dir, "before")
+	record := make([]byte, 100<<10)
+	var accepted, refused atomic.Int64
+	withRoomFor(t, 1<<20, func() {
+		var wg sync.WaitGroup
+		for range 30 {
+			wg.Go(func() {
+				if j.Append(record, noBound) == nil {
+					accepted.Add(1)
+				} else {
+					refused.Add(1)
+				}
+			})
+		}
+		wg.Wait()
+	})
+	if refused.Load() == 0 {
+		t.Fatal("no write failed")
+	}
+	want := append([]string{"before"}, slices.Repeat([]string{string(record)}, int(accepted.Load()))...)
+	drains(t, open(t, copyOf(t, dir)), want...)
+	drains(t, j, want...)
+}
+
 func TestFailedWriteLosesNothingAndRecovers(t *testing.T) {
 	dir := t.TempDir()
 	j := open(t, dir, "before")
-	var limit syscall.Rlimit
-	check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
-	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: limit.Max}))
-	first, second := j.Append(make([]byte, 2<<20), noBound), j.Append(make([]byte, 2<<20), noBound)
-	check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+	var first, second error
+	withRoomFor(t, 1<<20, func() {
+		first, second = j.Append(make([]byte, 2<<20), noBound), j.Append(make([]byte, 2<<20), noBound)
+	})
 	if first == nil || second == nil {
 		t.Fatalf("appends gave %v and %v", first, second)
 	}
