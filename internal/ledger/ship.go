@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"sluice/internal/pause"
 )
 
 const (
@@ -131,7 +133,8 @@ func (l *Ledger) shipBatch(ctx context.Context) error {
 
 // ship stores the highest revision of each request among the records.
 func (l *Ledger) ship(ctx context.Context, records [][]byte) error {
-	changes := l.newest(records)
+	pauses := pause.Begin()
+	changes := l.newest(records, &pauses)
 	err := l.apply(ctx, changes, !l.doubtful)
 	if err != nil && !l.doubtful && ctx.Err() == nil {
 		err = l.apply(ctx, changes, false) // another node may have stored a request that seemed fresh
@@ -141,6 +144,7 @@ func (l *Ledger) ship(ctx context.Context, records [][]byte) error {
 		return err
 	}
 	for _, c := range changes {
+		pauses.PauseIfDue()
 		if c.Request.Outcome == "" {
 			l.expireBy(c.Request.Expires)
 		}
@@ -152,10 +156,11 @@ func (l *Ledger) ship(ctx context.Context, records [][]byte) error {
 }
 
 // newest goes backwards, so that it seldom decodes a revision that a later one replaces.
-func (l *Ledger) newest(records [][]byte) []change {
+func (l *Ledger) newest(records [][]byte, pauses *pause.Pauses) []change {
 	changes := make([]change, 0, len(records)/2)
 	places := make(map[string]int, len(records)/2)
 	for _, record := range slices.Backward(records) {
+		pauses.PauseIfDue()
 		id, revision := identify(record)
 		i, seen := places[string(id)]
 		if !seen || revision >= changes[i].Request.Revision {

@@ -11,6 +11,7 @@ import (
 	"gorm.io/gorm"
 
 	"sluice/domain"
+	"sluice/internal/pause"
 )
 
 // LogEntry is one version of a request. Record holds all of it, in the ledger's encoding.
@@ -31,11 +32,12 @@ type StoredRequest struct {
 
 // LogWriter changes tenants' logs in one transaction.
 type LogWriter struct {
+	pause.Pauses
+
 	tx       *gorm.DB
 	ctx      context.Context
 	postgres bool
 	prepared map[string]*sql.Stmt
-	pauses   pauses
 
 	tenant  domain.TenantID
 	written int64
@@ -48,7 +50,7 @@ func (s *Store) WriteLog(ctx context.Context, fn func(*LogWriter) error) error {
 		if !w.postgres {
 			// SQLite's driver would start a goroutine for each row to watch ctx. The transaction does already.
 			w.ctx = context.WithoutCancel(ctx)
-			w.pauses = newPauses()
+			w.Pauses = pause.Begin()
 		}
 		defer w.PauseIfDue()
 		return fn(w)
