@@ -25,12 +25,20 @@ type trend struct {
 // Outlook is Status with the pace of each calendar quota, except those that each user has.
 // Recent use comes from the ledger, so every node sees the same, and so does one that has just started.
 func (l *Limiter) Outlook(ctx context.Context, id domain.TenantID) Status {
+	return l.outlook(ctx, id, 0)
+}
+
+// Risks is Outlook for telling only whether a quota is in danger. One that would not be half used
+// even if all of its use were recent is given that pace, which spares the ledger.
+func (l *Limiter) Risks(ctx context.Context, id domain.TenantID) Status {
+	return l.outlook(ctx, id, 0.5)
+}
+
+func (l *Limiter) outlook(ctx context.Context, id domain.TenantID, harmless float64) Status {
 	status, t := l.Status(ctx, id), l.tenant(id)
 	if t == nil || l.config.History == nil {
 		return status
 	}
-	ctx, cancel := context.WithTimeout(ctx, trendTimeout)
-	defer cancel()
 	t.mu.Lock()
 	before := t.trends
 	t.mu.Unlock()
@@ -42,11 +50,16 @@ func (l *Limiter) Outlook(ctx context.Context, id domain.TenantID) Status {
 		}
 		key := identity(&s.Rule) + "\t" + s.Rule.Name()
 		tr := before[key]
+		fastest := domain.RecentUse{float64(s.Used) / now.Sub(s.Rule.PaceSpans(now)[0]).Seconds()}
+		if trends[key] = tr; float64(s.Rule.Pace(s.Used, fastest, now).Projected) < harmless*float64(s.Value) {
+			s.project(func(string) domain.RecentUse { return fastest }, now)
+			continue
+		}
 		if moved := s.Used - tr.used; now.Sub(tr.asked) >= trendLife || max(moved, -moved) > s.Value/trendParts {
 			tr = trend{now, s.Used, t.recentUse(ctx, &s.Rule, now, read)}
 		}
 		if trends[key] = tr; tr.byModel != nil {
-			s.project(tr.byModel, now)
+			s.project(func(model string) domain.RecentUse { return tr.byModel[model] }, now)
 		}
 	}
 	t.mu.Lock()
@@ -55,11 +68,11 @@ func (l *Limiter) Outlook(ctx context.Context, id domain.TenantID) Status {
 	return status
 }
 
-func (s *LimitStatus) project(byModel map[string]domain.RecentUse, now time.Time) {
-	s.Pace = s.Rule.Pace(s.Used, byModel[""], now)
+func (s *LimitStatus) project(recent func(model string) domain.RecentUse, now time.Time) {
+	s.Pace = s.Rule.Pace(s.Used, recent(""), now)
 	for i := range s.Instances {
 		level := &s.Instances[i]
-		level.Pace = s.Rule.Pace(level.Used, byModel[level.Model], now)
+		level.Pace = s.Rule.Pace(level.Used, recent(level.Model), now)
 	}
 	if len(s.Instances) > 0 {
 		s.Pace = s.Instances[0].Pace
@@ -68,6 +81,8 @@ func (s *LimitStatus) project(byModel map[string]domain.RecentUse, now time.Time
 
 // recentUse takes the lock. It is nil if the ledger cannot be read. Quotas with the same spans share what is read.
 func (t *tenant) recentUse(ctx context.Context, rule *domain.Rule, now time.Time, read map[int64][]domain.UseRow) map[string]domain.RecentUse {
+	ctx, cancel := context.WithTimeout(ctx, trendTimeout)
+	defer cancel()
 	l, byModel := &limit{rule: *rule}, map[string]domain.RecentUse{}
 	for span, since := range rule.PaceSpans(now) {
 		rows, ok := read[since.Unix()]

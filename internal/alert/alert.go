@@ -45,7 +45,7 @@ type Alerts struct {
 	ctx     context.Context // of background work
 	stop    context.CancelFunc
 	work    sync.WaitGroup
-	looking chan struct{} // a token for each look under way
+	looks   chan *watch // those that are due
 	courier *webhook.Courier
 	failing atomic.Bool // the last use of the database failed, and that has been logged
 
@@ -55,13 +55,16 @@ type Alerts struct {
 
 // Start begins to watch every tenant, and to send what an earlier run left unsent.
 func (a *Alerts) Start(ctx context.Context, cfg Config) {
-	a.cfg, a.looking, a.courier = cfg, make(chan struct{}, maxLooks), webhook.NewCourier()
+	a.cfg, a.looks, a.courier = cfg, make(chan *watch), webhook.NewCourier()
 	a.ctx, a.stop = context.WithCancel(context.WithoutCancel(ctx))
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.watches = map[domain.TenantID]*watch{}
 	a.configureLocked(cfg.Control.Snapshot())
 	a.work.Go(a.deliver)
+	for range maxLooks {
+		a.work.Go(a.keepLooking)
+	}
 }
 
 // Adopt takes on the open alerts and the deliveries that another node, or an earlier run, may have left.

@@ -104,13 +104,30 @@ func (a *Alerts) lookByLocked(w *watch, at time.Time) {
 	}
 	if w.due = at; !w.running {
 		w.cancel()
-		w.timer = time.AfterFunc(time.Until(at), func() { a.run(w) })
+		w.timer = time.AfterFunc(time.Until(at), func() {
+			select {
+			case a.looks <- w:
+			case <-a.ctx.Done():
+			}
+		})
 	}
 }
 
 func (w *watch) cancel() {
 	if w.timer != nil {
 		w.timer.Stop()
+	}
+}
+
+// keepLooking is one of the goroutines that look. A new one for each look would spend as long on growing its stack.
+func (a *Alerts) keepLooking() {
+	for {
+		select {
+		case w := <-a.looks:
+			a.run(w)
+		case <-a.ctx.Done():
+			return
+		}
 	}
 }
 
@@ -124,13 +141,9 @@ func (a *Alerts) run(w *watch) {
 	told := w.news
 	told.answers = maps.Clone(w.answers)
 	w.running, w.due, w.looked, w.unpriced, w.outdated = true, time.Time{}, time.Now(), nil, false
-	a.work.Add(1)
-	defer a.work.Done()
 	a.mu.Unlock()
 
-	a.looking <- struct{}{}
 	next, err := a.look(&w.memory, told)
-	<-a.looking
 
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -11,6 +11,7 @@ import (
 	"sluice/domain"
 	"sluice/internal/ledger"
 	"sluice/internal/report"
+	"sluice/limiter"
 )
 
 const (
@@ -83,7 +84,7 @@ func (a *Alerts) summary(ctx context.Context, s *survey, p domain.Period) (*lett
 		title: "Your week in Sluice: " + p.Start.Format("2 Jan") + " to " + lastDay.Format("2 Jan 2006"),
 		text: fmt.Sprintf("%s requests used %s tokens and cost %s. The week before, %s cost %s.", domain.Count(usage.Total.Requests),
 			domain.Count(usage.Total.Total()), spend(usage.Total), domain.Count(usage.Previous.Requests), spend(usage.Previous)),
-		sections: []section{budgets(s), keys.or("No key was used."), failuresByCause(failures), {heading: "The binding limit", text: binding}},
+		sections: []section{budgets(a.cfg.Limiter.Outlook(ctx, t.ID)), keys.or("No key was used."), failuresByCause(failures), {heading: "The binding limit", text: binding}},
 		url:      a.pageURL(t, "usage?from="+p.Start.Format(time.DateOnly)+"&to="+lastDay.Format(time.DateOnly)),
 	}, nil
 }
@@ -102,9 +103,9 @@ func spend(t report.Totals) string {
 	return t.Cost.String()
 }
 
-func budgets(s *survey) section {
+func budgets(status limiter.Status) section {
 	budgets := section{heading: "Spend against budget, as of now"}
-	for _, l := range s.status.Limits {
+	for _, l := range status.Limits {
 		if limit := l.Rule.Limit; limit.Kind == domain.KindSpend && !limit.EachUser {
 			text := limit.Kind.Amount(l.Used) + " of " + limit.Kind.Amount(l.Value)
 			if l.Pace.Known && limit.Per > domain.PerDay {
