@@ -203,6 +203,9 @@ func (t *tenant) leave(a *Admission) {
 	a.open = false
 	delete(t.open, a.call.ID)
 	a.model.fly(&a.call, -1)
+	if len(t.open)+t.waiters == 0 {
+		t.sweeper.stop()
+	}
 	for i, m := range a.meters {
 		m.doubt -= a.marks[i].doubt
 		if m.inFlight--; m.inFlight == 0 {

@@ -33,7 +33,7 @@ type History interface {
 
 // Memory keeps what was learnt about a tenant's accounts, by name, for restarts and for other nodes.
 type Memory interface {
-	SaveLearnt(ctx context.Context, tenant domain.TenantID, name string, state []byte) error
+	SaveLearnt(ctx context.Context, all []domain.Learnt) error
 	LoadLearnt(ctx context.Context, tenant domain.TenantID) (map[string][]byte, error)
 }
 

@@ -56,7 +56,7 @@
 //   - Every waiter gets an answer by its deadline. It is refused sooner only if it would be late even
 //     with every hold given back and every estimate low. A spent cap or quota of a day or longer is the
 //     exception, and refuses at once however near its reset is.
-//   - Tenants share no lock, and there is no timer while nothing waits, runs or is unsaved.
+//   - Calls of different tenants do not wait for each other, and there is no timer while nothing waits, runs or is unsaved.
 //
 // # Where it is approximate
 //

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,7 @@ type Limiter struct {
 	ctx     context.Context // of background work
 	stop    context.CancelFunc
 	work    sync.WaitGroup
+	saver   saver
 	tenants atomic.Pointer[map[domain.TenantID]*tenant]
 
 	mu sync.Mutex // orders Configure and Close
@@ -37,6 +39,7 @@ func New(config Config) *Limiter {
 	if !l.shared {
 		l.store = NewMemoryStore(nil)
 	}
+	l.saver = saver{due: map[*tenant]time.Time{}, alarm: alarm{ring: l.saveLater}, turn: make(chan struct{}, 1)}
 	l.ctx, l.stop = context.WithCancel(context.Background())
 	l.tenants.Store(&map[domain.TenantID]*tenant{})
 	return l
@@ -93,12 +96,11 @@ func (l *Limiter) Close() {
 	for _, t := range tenants {
 		t.close(domain.ErrShuttingDown)
 	}
+	l.saver.stop()
 	l.work.Wait()
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	for _, t := range tenants {
-		t.save(ctx)
-	}
+	l.save(ctx, slices.Collect(maps.Values(tenants)))
 }
 
 func (l *Limiter) warn(action string, tenant domain.TenantID, err error) {

@@ -3,7 +3,12 @@ package limiter
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
 	"time"
+
+	"sluice/domain"
 )
 
 // How long after learning something the limiter saves it.
@@ -31,52 +36,41 @@ type learntModel struct {
 func (t *tenant) touch(a *account, now time.Time) { t.saveBy(a, now, now.Add(saveAfter)) }
 
 func (t *tenant) saveBy(a *account, now, due time.Time) {
-	if a != nil && t.config.Memory != nil {
-		if a.unsaved = true; t.closed == nil {
-			t.saver.set(now, due)
-		}
-	}
-}
-
-// saveLater takes the lock, and starts to exchange what was learnt with Memory.
-func (t *tenant) saveLater() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.saver.stop(); t.closed != nil {
+	if a == nil || t.config.Memory == nil {
 		return
 	}
-	t.work.Go(func() {
-		ctx, cancel := context.WithTimeout(t.ctx, saveAfter)
-		defer cancel()
-		if t.shared {
-			states := t.load(ctx)
-			t.mu.Lock()
-			t.recall(states, time.Now())
-			t.mu.Unlock()
-		}
-		t.save(ctx)
-	})
-}
-
-// save takes the lock, but not while it writes.
-func (t *tenant) save(ctx context.Context) {
-	for a, state := range t.unsaved() {
-		if err := t.config.Memory.SaveLearnt(ctx, t.id, a, state); err != nil {
-			t.mu.Lock()
-			if account := t.accounts[a]; account != nil {
-				account.unsaved = true
-			}
-			t.mu.Unlock()
-			t.warn("save what it learnt", t.id, err)
-		}
+	if a.unsaved = true; t.closed == nil && (t.saveDue.IsZero() || due.Before(t.saveDue)) {
+		t.saveDue = due
+		t.saver.add(t, now, due)
 	}
 }
 
-func (t *tenant) unsaved() map[string][]byte {
+// catchUp takes the lock, but not while it reads what other nodes have learnt.
+func (t *tenant) catchUp(ctx context.Context) {
+	states := t.load(ctx)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	states := map[string][]byte{}
-	for name, a := range t.accounts {
+	t.recall(states, time.Now())
+}
+
+// saveFailed takes the lock, and leaves the account for the tenant's next save.
+func (t *tenant) saveFailed(account string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if a := t.accounts[account]; a != nil {
+		a.unsaved = true
+	}
+}
+
+// unsaved takes the lock, and returns the accounts that have changed, by name.
+func (t *tenant) unsaved() (all []domain.Learnt) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.saveDue = (time.Time{}); errors.Is(t.closed, errNoTenant) {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.accounts)) {
+		a := t.accounts[name]
 		if !a.unsaved {
 			continue
 		}
@@ -93,10 +87,10 @@ func (t *tenant) unsaved() map[string][]byte {
 		}
 		text, err := json.Marshal(state)
 		if t.warn("save what it learnt", t.id, err); err == nil {
-			states[name], a.unsaved = text, false
+			all, a.unsaved = append(all, domain.Learnt{Tenant: t.id, Account: name, State: text}), false
 		}
 	}
-	return states
+	return all
 }
 
 // load needs no lock. What cannot be read is learnt again.

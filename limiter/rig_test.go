@@ -288,13 +288,15 @@ func (l *ledger) Uses(_ context.Context, _ domain.TenantID, q domain.UseQuery) (
 	return slices.DeleteFunc(slices.Collect(maps.Values(l.rows)), func(r domain.UseRow) bool { return r.At.Before(q.Since) }), nil
 }
 
-func (l *ledger) SaveLearnt(_ context.Context, _ domain.TenantID, name string, state []byte) error {
+func (l *ledger) SaveLearnt(_ context.Context, all []domain.Learnt) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.learnt == nil {
 		l.learnt = map[string][]byte{}
 	}
-	l.learnt[name] = state
+	for _, learnt := range all {
+		l.learnt[learnt.Account] = learnt.State
+	}
 	return nil
 }
 

@@ -31,7 +31,7 @@ type tenant struct {
 	board
 	open    map[string]*Admission // by ID
 	sweeper alarm
-	saver   alarm
+	saveDue time.Time // zero unless the saver has it
 }
 
 // account is what the limiter knows of one account.
@@ -58,7 +58,6 @@ func newTenant(l *Limiter, id domain.TenantID) *tenant {
 	t := &tenant{Limiter: l, id: id, board: newBoard(), open: map[string]*Admission{}}
 	t.waker.ring = t.wake
 	t.sweeper.ring = t.sweep
-	t.saver.ring = t.saveLater
 	return t
 }
 
@@ -162,7 +161,6 @@ func (t *tenant) close(why error) {
 	t.closed = why
 	t.review(time.Now())
 	t.waker.stop()
-	t.saver.stop()
 }
 
 // minute returns the account's counts for the minute that is running.
@@ -176,7 +174,7 @@ func (a *account) minute(now time.Time) *Minute {
 
 const minutesKept = 60
 
-// alarm is a timer that exists only while it is needed. Its ring takes the tenant's lock and calls stop.
+// alarm is a timer that exists only while it is needed. Its ring takes its owner's lock and calls stop.
 type alarm struct {
 	ring  func()
 	timer *time.Timer

@@ -142,7 +142,7 @@ func TestDeletingATenantEmptiesEveryTable(t *testing.T) {
 		other, err := w.AddOwner(w.ctx, "other", "them@example.com")
 		w.ok(err)
 		secret, err := w.CreateKey(w.ctx, w.owner, control.KeySpec{Name: "web"})
-		w.ok(errors.Join(err, w.store.SaveLearnt(w.ctx, w.owner.Tenant, "a", []byte("x")), w.store.SaveLearnt(w.ctx, other.ID, "a", []byte("x"))))
+		w.ok(errors.Join(err, w.store.SaveLearnt(w.ctx, []domain.Learnt{{Tenant: w.owner.Tenant, Account: "a", State: []byte("x")}, {Tenant: other.ID, Account: "a", State: []byte("x")}})))
 		admin := w.owner
 		admin.Role = domain.RoleAdmin
 		w.refused(w.DeleteTenant(w.ctx, admin, "acme"), domain.CodeForbidden, "owner")

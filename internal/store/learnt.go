@@ -4,19 +4,19 @@ import (
 	"context"
 	"fmt"
 
-	"gorm.io/gorm"
-
 	"sluice/domain"
 )
 
-// SaveLearnt keeps one named piece of what the limiter has learnt about a tenant. An empty state forgets it.
-func (s *Store) SaveLearnt(ctx context.Context, tenant domain.TenantID, name string, state []byte) error {
-	return s.Write(ctx, func(tx *gorm.DB) error {
-		if len(state) == 0 {
-			return tx.Exec("DELETE FROM learnt WHERE tenant_id = ? AND name = ?", tenant, name).Error
+// SaveLearnt keeps what the limiter has learnt about some accounts, in one transaction.
+func (s *Store) SaveLearnt(ctx context.Context, all []domain.Learnt) error {
+	return s.WriteLog(ctx, func(w *LogWriter) error {
+		for _, learnt := range all {
+			if err := w.exec(`INSERT INTO learnt (tenant_id, name, state) VALUES ($1, $2, $3)
+				ON CONFLICT (tenant_id, name) DO UPDATE SET state = excluded.state`, int64(learnt.Tenant), learnt.Account, learnt.State); err != nil {
+				return err
+			}
 		}
-		return tx.Exec(`INSERT INTO learnt (tenant_id, name, state) VALUES (?, ?, ?)
-			ON CONFLICT (tenant_id, name) DO UPDATE SET state = excluded.state`, tenant, name, state).Error
+		return nil
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"gorm.io/gorm"
 
+	"sluice/domain"
 	"sluice/internal/store"
 	"sluice/internal/store/storetest"
 	"sluice/internal/testkit/pgtest"
@@ -75,11 +76,8 @@ func TestLearntStateIsKeptPerTenant(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s, ctx := storetest.Open(t, cfg), t.Context()
 			err := errors.Join(
-				s.SaveLearnt(ctx, 1, "sizes", []byte("old")),
-				s.SaveLearnt(ctx, 1, "sizes", []byte("12\x00\xff")),
-				s.SaveLearnt(ctx, 1, "gone", []byte("soon")),
-				s.SaveLearnt(ctx, 1, "gone", nil),
-				s.SaveLearnt(ctx, 2, "sizes", []byte("theirs")))
+				s.SaveLearnt(ctx, []domain.Learnt{{Tenant: 1, Account: "sizes", State: []byte("old")}}),
+				s.SaveLearnt(ctx, []domain.Learnt{{Tenant: 1, Account: "sizes", State: []byte("12\x00\xff")}, {Tenant: 2, Account: "sizes", State: []byte("theirs")}}))
 			if err != nil {
 				t.Fatal(err)
 			}
