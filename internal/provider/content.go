@@ -14,11 +14,15 @@ const (
 	documentWeight = 3000 * token // also sound and video
 )
 
+// itemRoom is the nesting that is left within the body and its list of messages.
+const itemRoom = MaxDepth - 2
+
 // part is what one object of a prompt says of the media in it. Its members come in any order.
 type part struct {
 	kind, sourceKind, mime []byte
 	data, url, fileID, id  []byte
 	audio, encrypted       bool
+	item                   bool // it is a message or an input item itself, and not something within one
 }
 
 // content weighs messages and all within them. Free content is the caller's own JSON, such as a tool's
@@ -36,7 +40,7 @@ func (p *parser) content(free bool) {
 			p.freeObject()
 			return
 		}
-		var it part
+		it := part{item: p.room >= itemRoom}
 		p.object(&it, false)
 		p.settle(&it)
 	case 'n', 't', 'f':
@@ -97,7 +101,19 @@ func (p *parser) object(it *part, source bool) {
 			}
 		case "cache_control":
 			p.cacheControl()
-		case "input", "args", "response":
+		case "tools": // told by its place: an item's type may come later, or twice
+			if it.item && !source {
+				p.each(p.tool)
+			} else {
+				p.content(true)
+			}
+		case "definition": // of a tool that is added on the way
+			if p.r.API == domain.AnthropicAPI {
+				p.tool()
+			} else {
+				p.content(false)
+			}
+		case "input", "args", "arguments", "response", "partMetadata", "part_metadata":
 			p.content(true)
 		case "encrypted_content":
 			blob := p.maybeQuoted()

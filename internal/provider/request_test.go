@@ -182,6 +182,16 @@ func TestWhatACallMayIncurIsNoticed(t *testing.T) {
 		{generate, `"cached_content":"cachedContents/c"`, "cache remote cachedContents/c"},
 		{generate, `"contents":{"parts":{"fileData":{"fileUri":"https://example.com/v1beta/files/f"}}}`, "cache remote files/f"},
 		{generate, `"tools":{"googleSearch":{}},"serviceTier":"flex"`, "cache hosted flex"},
+		{messages, `"messages":[{"content":[{"tool":{"definition":{"type":"advisor_20260301"},"type":"tool_definition"},"type":"tool_addition"}]}]`, "effects unmetered"},
+		{messages, `"messages":[{"content":[{"type":"compaction","tool_changes":[{"tool":{"definition":{"type":"web_fetch_20250910"}}}]}]}]`, "hosted"},
+		{messages, `"messages":[{"content":[{"type":"tool_use","input":{"tool":{"definition":{"type":"advisor"}},"tools":[{"type":"mcp"}]}}]}]`, ""},
+		{messages, `"messages":[{"content":[{"type":"mcp_tool_listing","tools":[{"input_schema":{"properties":{"definition":{"type":"string"}}}}]}]}]`, ""},
+		{responses, `"input":[{"tools":[{"type":"mcp"}],"role":"developer","type":"additional_tools"}]`, "cache hosted effects"},
+		{responses, `"input":[{"type":"tool_search_output","tools":[{"type":"file_search","vector_store_ids":["vs_1"]}]}]`, "cache hosted vs_1"},
+		{responses, `"input":[{"type":"mcp_list_tools","tools":[{"name":"f","input_schema":{"type":"object"}}]}]`, "cache"},
+		{responses, `"input":[{"type":"tool_search_call","arguments":{"tools":[{"type":"mcp"}],"file_id":"mine"}}]`, ""},
+		{chat, `"messages":[{"role":"tool","content":{"tools":[{"type":"saw"}],"definition":{"type":"noun"}}}]`, ""},
+		{generate, `"contents":[{"parts":[{"partMetadata":{"tools":[{"type":"saw"}],"file_id":"mine"}}]}]`, ""},
 		{"GET /openai/v1/files/file-1/content", `"a":1`, "unmetered file-1"},
 	} {
 		r := parse(t, c.target, `{"model":"m",`+c.members+`}`)
@@ -207,6 +217,7 @@ func TestEncryptedReasoningNamesTheAnswerThatItCameFrom(t *testing.T) {
 func TestACallThatNamesFurtherModelsSaysSo(t *testing.T) {
 	equal(t, "fallbacks", parse(t, messages, `{"model":"m","fallbacks":"default"}`).OtherModels, true)
 	equal(t, "an advisor", parse(t, messages, `{"model":"m","tools":[{"type":"advisor_20260301"}]}`).OtherModels, true)
+	equal(t, "an advisor added later", parse(t, messages, `{"model":"m","messages":[{"content":[{"tool":{"definition":{"type":"advisor_20260301"}}}]}]}`).OtherModels, true)
 	equal(t, "an empty list", parse(t, chat, `{"model":"m","models":[ ]}`).OtherModels, false)
 }
 
