@@ -21,7 +21,7 @@ const itemRoom = MaxDepth - 2
 type part struct {
 	kind, sourceKind, mime []byte
 	data, url, fileID, id  []byte
-	audio, encrypted       bool
+	audio, encrypted, role bool
 	item                   bool // it is a message or an input item itself, and not something within one
 }
 
@@ -69,6 +69,7 @@ func (p *parser) object(it *part, source bool) {
 	for more := p.enter('{'); more; more = p.more('}') {
 		switch key := p.key(); string(key) {
 		case "role":
+			it.role = true
 			p.certain += token
 			p.skip()
 		case "type":
@@ -154,8 +155,9 @@ func (p *parser) ofSource(member *[]byte, source bool) {
 
 // settle counts the part's media, now that all of its members are known.
 func (p *parser) settle(it *part) {
+	bare := it.item && it.kind == nil && !it.role && p.r.Op == Responses // only a message or a reference may lack a type
 	// Reasoning that is not carried along is looked up by its id, as any item can be.
-	if string(it.kind) == "item_reference" || string(it.kind) == "reasoning" && !it.encrypted {
+	if bare || string(it.kind) == "item_reference" || string(it.kind) == "reasoning" && !it.encrypted {
 		p.remote = p.refer(it.id) || p.remote
 	}
 	if len(it.data)+len(it.url)+len(it.fileID) == 0 {

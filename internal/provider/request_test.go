@@ -192,6 +192,9 @@ func TestWhatACallMayIncurIsNoticed(t *testing.T) {
 		{responses, `"input":[{"type":"tool_search_call","arguments":{"tools":[{"type":"mcp"}],"file_id":"mine"}}]`, ""},
 		{chat, `"messages":[{"role":"tool","content":{"tools":[{"type":"saw"}],"definition":{"type":"noun"}}}]`, ""},
 		{generate, `"contents":[{"parts":[{"partMetadata":{"tools":[{"type":"saw"}],"file_id":"mine"}}]}]`, ""},
+		{responses, `"input":[{"id":"msg_1"},{"type":null,"id":"msg_2"}]`, "cache remote msg_1 msg_2"},
+		{responses, `"input":[{"id":"msg_1","role":"user","content":"a"},{"type":"computer_call","pending_safety_checks":[{"id":"c"}]}]`, ""},
+		{chat, `"messages":[{"tool_calls":[{"id":"call_1"}],"id":"mine"}]`, ""},
 		{"GET /openai/v1/files/file-1/content", `"a":1`, "unmetered file-1"},
 	} {
 		r := parse(t, c.target, `{"model":"m",`+c.members+`}`)
