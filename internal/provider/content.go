@@ -100,7 +100,7 @@ func (p *parser) object(it *part, source bool) {
 			if it.id = p.word(); source { // of an earlier spoken answer
 				it.fileID = it.id
 			}
-		case "cache_control":
+		case "cache_control", "prompt_cache_breakpoint":
 			p.cacheControl()
 		case "tools": // told by its place: an item's type may come later, or twice
 			if it.item && !source {

@@ -195,6 +195,8 @@ func TestWhatACallMayIncurIsNoticed(t *testing.T) {
 		{responses, `"input":[{"id":"msg_1"},{"type":null,"id":"msg_2"}]`, "cache remote msg_1 msg_2"},
 		{responses, `"input":[{"id":"msg_1","role":"user","content":"a"},{"type":"computer_call","pending_safety_checks":[{"id":"c"}]}]`, ""},
 		{chat, `"messages":[{"tool_calls":[{"id":"call_1"}],"id":"mine"}]`, ""},
+		{responses, `"input":[{"content":[{"type":"input_text","prompt_cache_breakpoint":{"mode":"explicit","ttl":"12h"}}]}]`, "cache long"},
+		{chat, `"messages":[{"content":[{"type":"text","prompt_cache_breakpoint":{"ttl":"30m"}}]}]`, "cache"},
 		{"GET /openai/v1/files/file-1/content", `"a":1`, "unmetered file-1"},
 	} {
 		r := parse(t, c.target, `{"model":"m",`+c.members+`}`)
