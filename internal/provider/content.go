@@ -96,6 +96,8 @@ func (p *parser) object(it *part, source bool) {
 			p.ofSource(&it.data, source)
 		case "file_id":
 			p.once(&it.fileID)
+		case "container_id":
+			p.refer(p.word())
 		case "id":
 			if it.id = p.word(); source { // of an earlier spoken answer
 				it.fileID = it.id

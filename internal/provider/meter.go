@@ -183,7 +183,7 @@ func (m *meter) output() {
 		switch string(key) {
 		case "content", "text", "arguments", "partial_json", "thinking", "reasoning", "reasoning_content", "refusal":
 			m.prose()
-		case "delta", "message", "parts", "function", "summary", "groundingMetadata":
+		case "delta", "message", "parts", "function", "summary", "groundingMetadata", "environment":
 			m.output()
 		case "tool_calls", "function_call", "functionCall", "inlineData", "audio":
 			m.acts = true
@@ -204,7 +204,7 @@ func (m *meter) output() {
 			if string(m.maybeQuoted()) == "web_search_call" {
 				m.Usage.Searches++
 			}
-		case "id":
+		case "id", "container_id":
 			if id := m.maybeQuoted(); m.request.Op == Responses { // a later call can name the item in place of sending it
 				m.refer(label(unescape(id)))
 			}

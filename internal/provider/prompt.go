@@ -90,7 +90,7 @@ func (p *parser) promptSetting(name string) {
 		r.keepsTurn = true
 		p.remote = p.reference("previous_message_id") || p.remote
 	case "container":
-		p.reference("id")
+		p.ids()
 	case "mcp_servers":
 		if p.filled() {
 			p.hasTools, p.hostedTools, r.SideEffects = true, true, true

@@ -197,6 +197,16 @@ func TestWhatACallMayIncurIsNoticed(t *testing.T) {
 		{chat, `"messages":[{"tool_calls":[{"id":"call_1"}],"id":"mine"}]`, ""},
 		{responses, `"input":[{"content":[{"type":"input_text","prompt_cache_breakpoint":{"mode":"explicit","ttl":"12h"}}]}]`, "cache long"},
 		{chat, `"messages":[{"content":[{"type":"text","prompt_cache_breakpoint":{"ttl":"30m"}}]}]`, "cache"},
+		{responses, `"tools":[{"type":"code_interpreter","container":"cntr_1"}]`, "cache hosted effects cntr_1"},
+		{responses, `"tools":[{"type":"code_interpreter","container":{"type":"auto","file_ids":["file-1","file-2"]}}]`, "cache hosted effects file-1 file-2"},
+		{responses, `"tools":[{"type":"shell","environment":{"type":"container_reference","container_id":"cntr_1"}}]`, "cache hosted effects cntr_1"},
+		{responses, `"tools":[{"type":"shell","environment":{"file_ids":["file-1"],"skills":[{"skill_id":"skill_1"}]}}]`, "cache hosted effects file-1 skill_1"},
+		{responses, `"tools":[{"type":"image_generation","input_image_mask":{"file_id":"file-1"}}]`, "cache hosted file-1"},
+		{responses, `"tools":[{"type":"computer_use_preview","environment":"mac"},{"type":"function","parameters":{"file_id":"mine"}}]`, "cache"},
+		{responses, `"input":[{"type":"shell_call","environment":{"type":"container_reference","container_id":"cntr_1"}}]`, "cntr_1"},
+		{messages, `"container":{"id":"container_1","skills":[{"skill_id":"pptx"},{"skill_id":"skill_1"}]}`, "container_1 skill_1"},
+		{generate, `"tools":[{"fileSearch":{"fileSearchStoreNames":["fileSearchStores/s"]}}]`, "cache hosted fileSearchStores/s"},
+		{generate, `"tools":[{"file_search":{"file_search_store_names":"fileSearchStores/s"}}]`, "cache hosted fileSearchStores/s"},
 		{"GET /openai/v1/files/file-1/content", `"a":1`, "unmetered file-1"},
 	} {
 		r := parse(t, c.target, `{"model":"m",`+c.members+`}`)
@@ -254,4 +264,9 @@ func TestAStoredItemNamesTheAnswerThatItCameFrom(t *testing.T) {
 		equal(t, item, strings.Join(r.Refs, " "), ref)
 		equal(t, "its size is not in the body", r.Size.Remote, true)
 	}
+}
+
+func TestAContainerNamesTheAnswerThatItCameFrom(t *testing.T) {
+	made := parse(t, responses, `{"model":"m"}`).ReadAnswer(openAI, []byte(`{"output":[{"container_id":"cntr_1"},{"environment":{"container_id":"cntr_2"}}]}`))
+	equal(t, "made", strings.Join(made.Refs, " "), "cntr_1 cntr_2")
 }

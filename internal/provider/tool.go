@@ -21,13 +21,15 @@ func (p *parser) tool() {
 		case p.null():
 		case p.r.API == domain.GeminiAPI:
 			p.toolKind(key)
-			p.skip()
+			p.state()
 		case string(key) == "type":
 			p.toolKind(p.word())
 		case string(key) == "cache_control":
 			p.cacheControl()
-		case string(key) == "vector_store_ids" || string(key) == "container":
-			p.each(func() { p.reference("id") })
+		case string(key) == "vector_store_ids", string(key) == "container":
+			p.ids()
+		case string(key) == "environment", string(key) == "input_image_mask":
+			p.state()
 		default:
 			p.skip()
 		}
@@ -43,5 +45,32 @@ func (p *parser) toolKind(kind []byte) {
 	if !slices.ContainsFunc(callerTools, begins) {
 		p.hostedTools = true
 		p.r.SideEffects = p.r.SideEffects || !slices.ContainsFunc(readingTools, begins)
+	}
+}
+
+// ids reads one id or a list of them. An object that names state may stand for each.
+func (p *parser) ids() {
+	p.each(func() {
+		if p.peek() == '"' {
+			p.refer(p.word())
+		} else {
+			p.state()
+		}
+	})
+}
+
+// state reads a tool's settings for what they name at the provider.
+func (p *parser) state() {
+	for more := p.enter('{'); more; more = p.more('}') {
+		switch string(p.key()) {
+		case "id", "container_id", "file_id", "file_ids", "skills", "fileSearchStoreNames", "file_search_store_names":
+			p.ids()
+		case "skill_id":
+			if id := p.word(); hasPrefix(id, "skill") { // the provider's own, such as pptx, are on every account
+				p.refer(id)
+			}
+		default:
+			p.skip()
+		}
 	}
 }
