@@ -207,6 +207,13 @@ func TestWhatACallMayIncurIsNoticed(t *testing.T) {
 		{messages, `"container":{"id":"container_1","skills":[{"skill_id":"pptx"},{"skill_id":"skill_1"}]}`, "container_1 skill_1"},
 		{generate, `"tools":[{"fileSearch":{"fileSearchStoreNames":["fileSearchStores/s"]}}]`, "cache hosted fileSearchStores/s"},
 		{generate, `"tools":[{"file_search":{"file_search_store_names":"fileSearchStores/s"}}]`, "cache hosted fileSearchStores/s"},
+		{responses, `"tools":[{"environment":{"type":"local"},"type":"shell"},{"type":"tool_search","execution":"client"}]`, "cache"},
+		{responses, `"tools":[{"type":"shell"}]`, "cache hosted effects"},
+		{responses, `"tools":[{"type":"shell","environment":{"type":"container_auto","type":"local"}}]`, "cache hosted effects"},
+		{responses, `"tools":[{"type":"shell","environment":{"type":"local"},"environment":{}}]`, "cache hosted effects"},
+		{responses, `"tools":[{"type":"shell","execution":"client"}]`, "cache hosted effects"},
+		{responses, `"tools":[{"type":"mcp","environment":{"type":"local"}}]`, "cache hosted effects"},
+		{responses, `"tools":[{"type":"tool_search","execution":"server"}]`, "cache hosted"},
 		{"GET /openai/v1/files/file-1/content", `"a":1`, "unmetered file-1"},
 	} {
 		r := parse(t, c.target, `{"model":"m",`+c.members+`}`)

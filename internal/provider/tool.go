@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"slices"
 
 	"sluice/domain"
@@ -12,9 +13,26 @@ var (
 	readingTools = []string{"web_", "file_search", "fileSearch", "google", "url", "tool_search", "image_generation"}
 )
 
+// site is where a tool says that it runs. If it says so twice, the provider wins.
+type site uint8
+
+const (
+	atCaller site = 1 << iota
+	atProvider
+)
+
+func siteOf(word []byte, callers string) site {
+	if string(word) == callers {
+		return atCaller
+	}
+	return atProvider
+}
+
 func (p *parser) tool() {
 	p.hasTools = true
 	start := p.at
+	var shell, search []byte // OpenAI's kinds that can run on either side
+	var environment, execution site
 	for more := p.enter('{'); more; more = p.more('}') {
 		key := p.key()
 		switch {
@@ -23,16 +41,31 @@ func (p *parser) tool() {
 			p.toolKind(key)
 			p.state()
 		case string(key) == "type":
-			p.toolKind(p.word())
+			switch kind := p.word(); string(kind) {
+			case "shell":
+				shell = kind
+			case "tool_search":
+				search = kind
+			default:
+				p.toolKind(kind)
+			}
 		case string(key) == "cache_control":
 			p.cacheControl()
-		case string(key) == "vector_store_ids", string(key) == "container":
+		case string(key) == "vector_store_ids", string(key) == "container", string(key) == "input_image_mask":
 			p.ids()
-		case string(key) == "environment", string(key) == "input_image_mask":
-			p.state()
+		case string(key) == "environment":
+			environment |= cmp.Or(p.state(), atProvider)
+		case string(key) == "execution":
+			execution |= siteOf(p.word(), "client")
 		default:
 			p.skip()
 		}
+	}
+	if shell != nil && environment != atCaller {
+		p.toolKind(shell)
+	}
+	if search != nil && execution != atCaller {
+		p.toolKind(search)
 	}
 	p.extra += weigh(p.text[start:p.at])
 }
@@ -59,12 +92,14 @@ func (p *parser) ids() {
 	})
 }
 
-// state reads a tool's settings for what they name at the provider.
-func (p *parser) state() {
+// state reads a tool's settings for what they name at the provider, and returns where their type says that it runs.
+func (p *parser) state() (runs site) {
 	for more := p.enter('{'); more; more = p.more('}') {
 		switch string(p.key()) {
 		case "id", "container_id", "file_id", "file_ids", "skills", "fileSearchStoreNames", "file_search_store_names":
 			p.ids()
+		case "type":
+			runs |= siteOf(p.word(), "local")
 		case "skill_id":
 			if id := p.word(); hasPrefix(id, "skill") { // the provider's own, such as pptx, are on every account
 				p.refer(id)
@@ -73,4 +108,5 @@ func (p *parser) state() {
 			p.skip()
 		}
 	}
+	return runs
 }
