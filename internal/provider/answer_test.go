@@ -41,6 +41,10 @@ func TestUsageIsReadInDisjointCounts(t *testing.T) {
 			usage{Tokens: tokens(6, 4, 30, 9), LongCacheWrite: 20, Searches: 2, Tier: "fast", Regional: true}},
 		{messages, `{"usage":{"input_tokens":6,"output_tokens":9,"iterations":[{"type":"compaction","input_tokens":100,"output_tokens":10},
 			{"type":"message","input_tokens":6,"output_tokens":9}]}}`, usage{Tokens: tokens(106, 0, 0, 19)}},
+		{messages, `{"usage":{"input_tokens":6,"output_tokens":9,"cache_creation_input_tokens":5,"cache_creation":{"ephemeral_1h_input_tokens":5},"iterations":[
+			{"type":"compaction","cache_creation_input_tokens":100,"cache_creation":{"ephemeral_1h_input_tokens":70}},
+			{"type":"compaction","cache_creation_input_tokens":10,"cache_creation":{"ephemeral_1h_input_tokens":99}}]}}`,
+			usage{Tokens: tokens(6, 0, 115, 9), LongCacheWrite: 85}},
 		{generate, `{"usageMetadata":{"promptTokenCount":7477,"candidatesTokenCount":2060,"thoughtsTokenCount":1939,"totalTokenCount":11476}}`,
 			usage{Tokens: tokens(7477, 0, 0, 3999)}},
 		{generate, `{"candidates":[{"groundingMetadata":{"webSearchQueries":["a","b"]}}],"usageMetadata":{"promptTokenCount":100,"cachedContentTokenCount":60,

@@ -18,7 +18,7 @@ type meter struct {
 	account *domain.Account
 	Answer
 	usage       []byte // the newest; OpenAI's and Gemini's replace the one before, so only the last is parsed
-	compactions domain.Tokens
+	compactions domain.Usage
 	produced    weight
 	finished    int64 // choices that have ended
 	ended       bool  // the usage is the final one
@@ -233,7 +233,8 @@ func (m *meter) answer() Answer {
 	}
 	switch r.API {
 	case domain.AnthropicAPI:
-		a.Usage.Tokens = a.Usage.Add(m.compactions)
+		a.Usage.Tokens = a.Usage.Add(m.compactions.Tokens)
+		a.Usage.LongCacheWrite += m.compactions.LongCacheWrite
 	case domain.GeminiAPI:
 		a.geminiUsage(counts{gjson.ParseBytes(m.usage)}, r.Size.Tier)
 		if strings.HasPrefix(cmp.Or(a.Model, r.Model), "gemini-2") { // billed by the prompt, where later ones are by the query

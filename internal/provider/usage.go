@@ -57,7 +57,7 @@ func (a *Answer) openAIUsage(c counts) {
 
 // anthropicUsage overwrites the counts that are present: in a stream they are running totals.
 // It returns the usage of compactions, which those leave out.
-func (a *Answer) anthropicUsage(c counts) (compactions domain.Tokens) {
+func (a *Answer) anthropicUsage(c counts) (compactions domain.Usage) {
 	u := &a.Usage
 	a.HasInput = c.read(&u.Input, "input_tokens") || a.HasInput
 	a.HasOutput = c.read(&u.Output, "output_tokens")
@@ -70,9 +70,11 @@ func (a *Answer) anthropicUsage(c counts) (compactions domain.Tokens) {
 	u.Regional = u.Regional || regional(c.Get("inference_geo").Str)
 	for _, iteration := range c.Get("iterations").Array() {
 		if i := (counts{iteration}); i.Get("type").Str == "compaction" && compactions.Total() < maxCount {
-			compactions = compactions.Add(domain.Tokens{
+			written := i.count("cache_creation_input_tokens")
+			compactions.LongCacheWrite += min(i.count("cache_creation.ephemeral_1h_input_tokens"), written)
+			compactions.Tokens = compactions.Add(domain.Tokens{
 				Input: i.count("input_tokens"), CachedInput: i.count("cache_read_input_tokens"),
-				CacheWrite: i.count("cache_creation_input_tokens"), Output: i.count("output_tokens"),
+				CacheWrite: written, Output: i.count("output_tokens"),
 			})
 		}
 	}
