@@ -191,7 +191,7 @@ func (m *meter) output() {
 		case "input", "args":
 			m.produced += weigh(m.value())
 		case "finish_reason", "finishReason":
-			if len(m.maybeQuoted()) > 0 {
+			if reason := m.maybeQuoted(); len(reason) > 0 && string(reason) != "FINISH_REASON_UNSPECIFIED" { // Gemini's "not yet"
 				m.finished++
 			}
 		case "error":

@@ -67,6 +67,7 @@ func TestEveryEndingOfAStream(t *testing.T) {
 
 		"gemini":              {generateSSE, sse(geminiText, geminiStop), "cc", io.EOF, exact, ""},
 		"gemini, cut":         {generateSSE, sse(geminiText), "c", ErrTruncated, partial(25, 3), ""},
+		"gemini, checkpoint":  {generateSSE, sse(geminiText, `{"candidates":[{"finishReason":"FINISH_REASON_UNSPECIFIED"}]}`), "cc", ErrTruncated, partial(25, 3), ""},
 		"gemini, blocked":     {generateSSE, sse(`{"promptFeedback":{"blockReason":"SAFETY"},"usageMetadata":{"promptTokenCount":25}}`), "c", io.EOF, domain.Usage{Tokens: tokens(25, 0, 0, 0)}, ""},
 		"gemini, bare error":  {generateSSE, sse(geminiText) + "{\n  \"error\": {\n\n \"code\": 503\n  }\n}\n", "cX", ErrTruncated, partial(25, 3), "overload"},
 		"gemini, array":       {generateAll, "[" + geminiText + "\n,\r\n" + geminiStop + "\n]", "ccF", io.EOF, exact, ""},
