@@ -159,6 +159,7 @@ func TestWhatACallMayIncurIsNoticed(t *testing.T) {
 		{messages, `"tools":[{"name":"f","cache\u005fcontrol":{"ttl":"1h"}}]`, "cache long"},
 		{messages, `"speed":"fast","inference_geo":"us","service_tier":"auto"`, "regional fast"},
 		{messages, `"tools":[{"type":"web_search_20250305"},{"type":"bash_20250124"}]`, "hosted"},
+		{messages, `"tools":[{"type":"browser_toolset_20260801"}]`, ""},
 		{messages, `"mcp_servers":[{"url":"x"}]`, "hosted effects"},
 		{messages, `"context_management":{"edits":[{"type":"clear_thinking_20251015"}]}`, ""},
 		{messages, `"thread":{"type":"continue","previous_message_id":"msg_1"}`, "remote msg_1"},

@@ -9,7 +9,7 @@ import (
 
 // Kinds of tool, by how their type (for Gemini, their key) begins. One that is not known is taken to run at the provider.
 var (
-	callerTools  = []string{"function", "custom", "namespace", "local_shell", "apply_patch", "computer", "bash", "text_editor", "memory"}
+	callerTools  = []string{"function", "custom", "namespace", "local_shell", "apply_patch", "computer", "browser_toolset", "bash", "text_editor", "memory"}
 	readingTools = []string{"web_", "file_search", "fileSearch", "google", "url", "tool_search", "image_generation"}
 )
 
