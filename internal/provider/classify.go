@@ -78,7 +78,8 @@ func Classify(account *domain.Account, status int, h http.Header, body []byte, n
 // Classify is the package's Classify, with what only the request can tell.
 func (r *Request) Classify(account *domain.Account, status int, h http.Header, body []byte, now time.Time) domain.Verdict {
 	v := Classify(account, status, h, body, now)
-	billing := status == http.StatusBadRequest && v.Cause.Parks() && mentions(v.Message, billingWords...)
+	billing := status == http.StatusBadRequest && v.Cause.Parks() && mentions(v.Message, billingWords...) &&
+		accountCodes[readFault(status, h, body, now).anthropicCode()] == ""
 	if v.Message = r.withoutPrompt(v.Message); billing && !mentions(v.Message, billingWords...) {
 		v.Personal = true // the words may be the caller's own
 	}

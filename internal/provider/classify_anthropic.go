@@ -14,10 +14,26 @@ var (
 	resumeDate     = regexp.MustCompile(`(\d{4}-\d\d-\d\d)(?:(?: at |T)(\d\d:\d\d))?`)
 )
 
+// accountCodes say that no call will pass with this credential.
+var accountCodes = map[string]domain.Cause{
+	"enforced_spend_limit_reached":       domain.CauseSpendCap,
+	"contract_spend_limit_reached":       domain.CauseSpendCap,
+	"organization_on_hold":               domain.CauseBadCredential,
+	"cmek_key_disabled":                  domain.CauseBadCredential,
+	"cmek_key_network_blocked":           domain.CauseBadCredential,
+	"claude_code_key_creator_not_member": domain.CauseBadCredential,
+}
+
+func (f *fault) anthropicCode() string { return f.error.Get("details.error_code").Str }
+
 func (f *fault) anthropic(v *domain.Verdict) {
-	code := f.error.Get("details.error_code").Str
+	code := f.anthropicCode()
 	switch {
-	case code == "enforced_spend_limit_reached", code == "contract_spend_limit_reached",
+	case accountCodes[code] == domain.CauseBadCredential:
+		v.Cause, v.Personal = domain.CauseBadCredential, false
+	case code == "cmek_not_approved", code == "organization_url_fetch_disabled": // for one profile or feature, as a 403 may be
+		v.Cause, v.Personal = domain.CauseBadCredential, true
+	case accountCodes[code] == domain.CauseSpendCap,
 		f.states("you have reached your specified", "api usage limit"),
 		f.status == http.StatusTooManyRequests && f.says("spend limit", "spend cap", "spending limit", "api usage limit"):
 		v.Cause, v.Personal, v.Resets = domain.CauseSpendCap, false, f.resumes()

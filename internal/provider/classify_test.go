@@ -115,6 +115,13 @@ func TestAnthropicErrors(t *testing.T) {
 		{400, "", e(bad, "", "This workspace has reached its API usage limits."), "spend_cap"},
 		{400, "", e(bad, "", "Unexpected value(s) `credit balance` for the header"), "bad_request personal"},
 		{400, "", e(bad, "", "This organization has been disabled."), "bad_credential"},
+		{400, "", e(bad, "organization_on_hold", ""), "bad_credential"},
+		{400, "", e(bad, "cmek_key_disabled", ""), "bad_credential"},
+		{400, "", e(bad, "cmek_key_network_blocked", ""), "bad_credential"},
+		{400, "", e(bad, "claude_code_key_creator_not_member", ""), "bad_credential"},
+		{400, "", e(bad, "cmek_not_approved", ""), "bad_credential personal"},
+		{400, "", e(bad, "organization_url_fetch_disabled", ""), "bad_credential personal"},
+		{400, "", e(bad, "tool_name_conflict", "organization_on_hold"), "bad_request personal"},
 		{402, "", e("billing_error", "", ""), "no_credit"},
 		{529, "", e("overloaded_error", "", ""), "overload"},
 		{500, "", e("api_error", "", ""), "server_error"},
@@ -126,6 +133,14 @@ func TestAnthropicErrors(t *testing.T) {
 		{413, "", e("request_too_large", "", ""), "too_large personal"},
 		{400, "", e(bad, "", "prompt is too long: 250000 tokens > 200000 maximum"), "context_too_long personal"},
 	})
+}
+
+func TestAnAccountsCodeStandsThoughThePromptHasTheSameWords(t *testing.T) {
+	const words = "This organization has been disabled."
+	r := parse(t, messages, `{"model":"m","system":"`+words+`"}`)
+	for code, want := range map[string]string{"organization_on_hold": "bad_credential", "": "bad_credential personal"} {
+		equal(t, code, summary(r.Classify(anthropic, 400, nil, []byte(anthropicError("invalid_request_error", code, words)), now)), want)
+	}
 }
 
 func geminiError(message string, details ...string) string {
