@@ -16,6 +16,7 @@ import (
 	"sluice/internal/idempotency"
 	"sluice/internal/jobs"
 	"sluice/internal/ledger"
+	"sluice/internal/provider"
 	"sluice/internal/relay"
 	"sluice/internal/store"
 	"sluice/limiter"
@@ -46,6 +47,8 @@ func (s *Server) Mount(engine *gin.Engine) {
 	for _, api := range []domain.API{domain.OpenAIAPI, domain.AnthropicAPI, domain.GeminiAPI} {
 		engine.Any("/"+string(api)+"/*path", s.proxy(api))
 	}
+	// For an upload's bytes, Gemini's SDKs keep the base URL's host and drop its path.
+	engine.POST(provider.UploadPath+"/*path", s.proxy(domain.GeminiAPI))
 	s.rest = humagin.NewWithGroup(engine, engine.Group(Prefix), restConfig(s.PublicURL))
 	s.admitRoutes()
 	s.setupRoutes()

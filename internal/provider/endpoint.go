@@ -104,8 +104,7 @@ var (
 	inSegment    = byteSet("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:@")
 )
 
-// uploads is where Gemini takes a file as the whole body.
-const uploads = "/upload/v1beta/"
+var geminiVersions = []string{"/v1beta/", "/v1/", "/v1alpha/"}
 
 // location is a path taken apart.
 type location struct {
@@ -119,15 +118,16 @@ func (e Endpoint) locate() (at location, known bool) {
 	case domain.AnthropicAPI:
 		at.resource, known = strings.CutPrefix(e.Path, "/v1/")
 	case domain.GeminiAPI:
-		for _, at.version = range [...]string{"/v1beta/", "/v1/", "/v1alpha/", uploads} {
-			if at.resource, known = strings.CutPrefix(e.Path, at.version); known {
+		path, upload := strings.CutPrefix(e.Path, UploadPath)
+		for _, at.version = range geminiVersions {
+			if at.resource, known = strings.CutPrefix(path, at.version); known {
 				break
 			}
 		}
 		name, isModel := strings.CutPrefix(at.resource, "models/")
 		if colon := strings.IndexByte(name, ':'); isModel && colon >= 0 {
 			at.model, at.resource = name[:colon], name[colon:]
-			return at, known && plainSegment(at.model) && !strings.Contains(at.resource, "/") && at.version != uploads
+			return at, known && plainSegment(at.model) && !strings.Contains(at.resource, "/") && !upload
 		}
 		known = known && !strings.HasPrefix(at.resource, ":")
 	case domain.OpenAIAPI: // Azure's SDKs add /openai to the base URL, with or without a /v1 on either side

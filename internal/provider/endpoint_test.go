@@ -26,6 +26,7 @@ func TestEndpointsThatPass(t *testing.T) {
 		"/openai/v1/audio/speech":                       Unmetered,
 		"/anthropic/v1/messages/batches":                Unmetered,
 		"/gemini/upload/v1beta/files":                   Unmetered,
+		"/gemini/upload/v1/files":                       Unmetered,
 		"/gemini/v1beta/models/m:predict":               Unmetered,
 	} {
 		r := parse(t, target, `{"model":"m"}`)
@@ -52,6 +53,7 @@ func TestNoSpellingReachesAnotherEndpoint(t *testing.T) {
 			"/openai/v1/realtime/client_secrets", "/openai/v1/fine_tuning/checkpoints/c/permissions", "CONNECT /openai/v1/files",
 			"/anthropic/messages", "/gemini/v1beta/models/a/b:generateContent", "/gemini/v1beta/:generateContent",
 			"/gemini/v1beta/models/m:predict/x", "/gemini/v1beta/auth_tokens", "/other/v1/messages", "/openai/@example.com/v1/files",
+			"/gemini/upload/v1/models/m:generateContent", "/gemini/upload/files", "/gemini/upload/v1/auth_tokens",
 		},
 	} {
 		for _, target := range targets {

@@ -45,12 +45,15 @@ func Parse(e Endpoint, rawQuery string, body []byte) (*Request, error) {
 		return r, nil
 	case Unmetered:
 		// Its body may be anything. One that is JSON may name a model, which the key must be allowed to use.
-		if read := *r; r.at.version != uploads && read.read() == nil {
+		if read := *r; !e.uploads() && read.read() == nil {
 			r.Model, r.OtherModels, r.Stream, r.Refs, r.models = read.Model, read.OtherModels, read.Stream, read.Refs, read.models
 		} else {
 			r.Model = r.at.model
 		}
 		r.Refs = append(r.Refs, r.at.refs(e.API)...)
+		if e.uploads() {
+			r.Refs = append(r.Refs, uploadRefs(r.Query)...)
+		}
 		r.markUnmetered(e.Method + " " + e.Path)
 		return r, nil
 	}
