@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 
 	"sluice/domain"
 )
@@ -169,7 +170,7 @@ func (p *parser) settle(it *part) {
 	if hasPrefix(it.url, "data:") {
 		it.mime, it.data = it.url[len("data:"):], it.url
 	} else if at := bytes.Index(it.url, []byte("files/")); at >= 0 && p.r.API == domain.GeminiAPI &&
-		(at == 0 || bytes.HasSuffix(it.url[:at], []byte("/v1beta/"))) {
+		(at == 0 || endsInVersion(it.url[:at])) {
 		p.refer(it.url[at:])
 	}
 	switch kind := string(it.kind); {
@@ -184,6 +185,10 @@ func (p *parser) settle(it *part) {
 		p.remote, p.extra = true, p.extra+documentWeight
 		p.audio = p.audio || it.audio || hasPrefix(it.mime, "audio") || hasPrefix(it.mime, "video")
 	}
+}
+
+func endsInVersion(url []byte) bool {
+	return slices.ContainsFunc(geminiVersions, func(version string) bool { return bytes.HasSuffix(url, []byte(version)) })
 }
 
 // digest names an encrypted blob by its end, where its authentication tag is.

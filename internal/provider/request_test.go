@@ -182,6 +182,7 @@ func TestWhatACallMayIncurIsNoticed(t *testing.T) {
 		{responses, `"tools":[{"type":"mcp"}]`, "cache hosted effects"},
 		{generate, `"cached_content":"cachedContents/c"`, "cache remote cachedContents/c"},
 		{generate, `"contents":{"parts":{"fileData":{"fileUri":"https://example.com/v1beta/files/f"}}}`, "cache remote files/f"},
+		{generate, `"contents":{"parts":{"fileData":{"fileUri":"https://example.com/v1/files/f"}}}`, "cache remote files/f"},
 		{generate, `"tools":{"googleSearch":{}},"serviceTier":"flex"`, "cache hosted flex"},
 		{messages, `"messages":[{"content":[{"tool":{"definition":{"type":"advisor_20260301"},"type":"tool_definition"},"type":"tool_addition"}]}]`, "effects unmetered"},
 		{messages, `"messages":[{"content":[{"type":"compaction","tool_changes":[{"tool":{"definition":{"type":"web_fetch_20250910"}}}]}]}]`, "hosted"},
