@@ -14,7 +14,6 @@ import (
 
 	"sluice/domain"
 	"sluice/internal/idempotency"
-	"sluice/internal/origin"
 	"sluice/internal/provider"
 	"sluice/internal/relay"
 )
@@ -46,21 +45,11 @@ func (s *Server) proxy(api domain.API) gin.HandlerFunc {
 		defer call.Release()
 		if key := r.Header[idempotency.Header]; key != nil && key[0] != "" && !call.Request.Op.Free() {
 			err = s.Keeper.Serve(r.Context(), key[0], call, w)
-		} else if err = s.Relay.Serve(r.Context(), call, w); err == nil && call.Request.Op == provider.Unmetered {
-			s.pinUpload(call, w.Header())
+		} else {
+			err = s.Relay.Serve(r.Context(), call, w)
 		}
 		if errors.Is(err, relay.ErrCut) {
 			panic(http.ErrAbortHandler)
-		}
-	}
-}
-
-// pinUpload has an upload's bytes sent with the credential that opened it, whose project will hold the file.
-func (s *Server) pinUpload(call *relay.Call, answer http.Header) {
-	if refs := provider.StartedUpload(answer); refs != nil {
-		last := &call.Log.Attempts[len(call.Log.Attempts)-1]
-		if len(call.Tenant.Account(last.Account).Credentials) > 1 {
-			s.Relay.Origins.Keep(call.Tenant.ID, refs, origin.Place{Account: last.Account, Credential: last.Credential})
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"sluice/domain"
+	"sluice/internal/provider"
 )
 
 var errUntranslatable = errors.New("it could not be translated")
@@ -56,6 +57,7 @@ func (a *attempt) succeed(status int) {
 
 // relayUnmetered passes on an answer that we cannot read, as it comes: it may be a large file.
 func (a *attempt) relayUnmetered(ctx context.Context, resp *http.Response, w Writer) error {
+	a.keepOrigins(provider.Answer{Refs: provider.StartedUpload(resp.Header)}) // before its bytes can follow
 	a.call.setHeader(w.Header(), resp.Header)
 	w.WriteHeader(resp.StatusCode)
 	out := flusher{Writer: w}
