@@ -59,7 +59,7 @@ func (l *Ledger) endAll(ctx context.Context, why string, find func(context.Conte
 				r, err := decode(row.Record)
 				if err != nil {
 					l.log.Error("ended a request that could not be read", "request", row.ID, "error", err)
-					r = &domain.Request{ID: row.ID, Tenant: row.TenantID}
+					r = &domain.Request{ID: row.ID, Tenant: row.Tenant}
 				}
 				assumeEnd(r, why, time.Now())
 				changes[i] = amended(r, row.Version+stageAssumed)

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"sluice/domain"
-	"sluice/internal/ledger/rollup"
 	"sluice/internal/store"
 )
 
@@ -49,79 +48,67 @@ func (l *Ledger) apply(ctx context.Context, changes []change, trusting bool) err
 	slices.SortFunc(changes, func(a, b change) int {
 		return cmp.Or(cmp.Compare(a.Request.Tenant, b.Request.Tenant), strings.Compare(a.Request.ID, b.Request.ID))
 	})
+	counts := map[domain.TenantID]int{}
+	for _, c := range changes {
+		counts[c.Request.Tenant]++
+	}
 	return l.store.WriteLog(ctx, func(w *store.LogWriter) error {
-		for rest := changes; len(rest) > 0; {
-			tenant := rest[0].Request.Tenant
-			n := 1
-			for n < len(rest) && rest[n].Request.Tenant == tenant {
-				n++
-			}
-			exists, err := w.Lock(tenant, n)
-			if exists {
-				err = l.applyToTenant(w, rest[:n], trusting)
-			}
-			if err != nil {
-				return err
-			}
-			rest = rest[n:]
+		logs, err := w.Lock(counts)
+		if err != nil {
+			return err
 		}
-		return nil
+		var keys []store.RequestKey
+		for _, c := range changes {
+			if !trusting || !c.fresh || c.Request.Outcome == "" {
+				keys = append(keys, c.key())
+			}
+		}
+		found, err := w.Find(keys)
+		if err != nil {
+			return err
+		}
+		entries, outdated := supersede(changes, found, logs)
+		if err := w.Delete(outdated); err != nil {
+			return err
+		}
+		if err := w.Insert(logs, l.node, entries); err != nil {
+			return err
+		}
+		return l.rollUp(w, logs, entries, outdated)
 	})
 }
 
-func (l *Ledger) applyToTenant(w *store.LogWriter, changes []change, trusting bool) error {
-	var ids []string
-	for _, c := range changes {
-		if !trusting || !c.fresh || c.Request.Outcome == "" {
-			ids = append(ids, c.Request.ID)
-		}
-	}
-	found, err := w.Find(ids)
-	if err != nil {
-		return err
-	}
-	rows := map[string][]store.StoredRequest{}
-	for _, row := range found {
-		rows[row.ID] = append(rows[row.ID], row)
-	}
+func (c *change) key() store.RequestKey {
+	return store.RequestKey{Tenant: c.Request.Tenant, ID: c.Request.ID}
+}
 
-	var sums rollup.Sums
-	var outdated []store.StoredRequest
-	entries := make([]store.LogEntry, 0, len(changes))
+// supersede picks the changes to store and the rows to delete. A deleted tenant has no log, and its changes are void.
+func supersede(changes []change, found []store.StoredRequest, logs store.TenantLogs) (entries []store.LogEntry, outdated []store.StoredRequest) {
+	byKey := make(map[store.RequestKey][]store.StoredRequest, len(found))
+	for _, row := range found {
+		byKey[row.RequestKey] = append(byKey[row.RequestKey], row)
+	}
+	entries = make([]store.LogEntry, 0, len(changes))
 	for _, c := range changes {
-		newer := !c.amends || len(rows[c.Request.ID]) > 0
-		for _, row := range rows[c.Request.ID] {
+		if logs[c.Request.Tenant] == nil {
+			continue
+		}
+		rows := byKey[c.key()]
+		newer := !c.amends || len(rows) > 0
+		for _, row := range rows {
 			newer = newer && c.Version > row.Version
 		}
-		for _, row := range rows[c.Request.ID] {
+		for _, row := range rows {
 			// An open row beside an ended one is left when two nodes both took a request to be fresh.
 			if newer || row.Open && row.Version < c.Version {
 				outdated = append(outdated, row)
-				l.takeOut(&sums, row)
 			}
 		}
 		if newer {
 			entries = append(entries, c.LogEntry)
 		}
 	}
-	if err := w.Delete(outdated); err != nil {
-		return err
-	}
-	if err := w.Insert(l.node, entries); err != nil {
-		return err
-	}
-	return l.rollUp(w, &sums, slices.DeleteFunc(entries, func(e store.LogEntry) bool { return e.Request.Outcome == "" }), len(changes))
-}
-
-func (l *Ledger) takeOut(sums *rollup.Sums, row store.StoredRequest) {
-	if row.Open {
-		return
-	}
-	if old, err := decode(row.Record); err != nil {
-		l.log.Error("replaced a request that could not be read; its totals stay", "request", row.ID, "error", err)
-	} else {
-		sums.Add(old, -1)
-	}
+	return entries, outdated
 }
 
 // each turns a function of requests into one of their records.

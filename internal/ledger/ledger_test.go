@@ -46,14 +46,19 @@ type books struct{ listed, reported, reportedTokens, usedTokens int64 }
 
 func booksAre(t *testing.T, l *ledger.Ledger, want books) {
 	t.Helper()
-	got := books{listed: int64(len(searchAll(t, l, ledger.Query{Limit: ledger.MaxLimit})))}
-	lt.Check(t, l.Read(t.Context(), lt.Tenant, func(v *ledger.View) error {
+	tenantsBooksAre(t, l, lt.Tenant, want)
+}
+
+func tenantsBooksAre(t *testing.T, l *ledger.Ledger, tenant domain.TenantID, want books) {
+	t.Helper()
+	got := books{listed: int64(len(searchTenant(t, l, tenant, ledger.Query{Limit: ledger.MaxLimit})))}
+	lt.Check(t, l.Read(t.Context(), tenant, func(v *ledger.View) error {
 		return v.Sum(rollup.Usage, ledger.Filter{}, []time.Time{time.Unix(0, 0), time.Now().Add(time.Hour)}, func(_ int, _ rollup.Labels, c rollup.Counts) {
 			got.reported += c.Get(rollup.Requests)
 			got.reportedTokens += c.Tokens().Total()
 		})
 	}))
-	rows, err := l.Uses(t.Context(), lt.Tenant, domain.UseQuery{})
+	rows, err := l.Uses(t.Context(), tenant, domain.UseQuery{})
 	lt.Check(t, err)
 	for _, row := range rows {
 		got.usedTokens += row.Total()
@@ -215,6 +220,29 @@ func TestOddValuesAndDeletedTenantsDoNotBlockABatch(t *testing.T) {
 		}
 		if got := searchAll(t, l, ledger.Query{Filter: ledger.Filter{User: odd.User}, JobID: odd.JobID}); !slices.Equal(got, []string{odd.ID}) {
 			t.Fatalf("a search for the odd values found %v", got)
+		}
+	})
+}
+
+// The busy tenant's requests are rolled up, and the quiet one's stay loose.
+func TestTenantsInOneBatchKeepTheirOwnBooks(t *testing.T) {
+	lt.Run(t, func(t *testing.T, s *store.Store, l *ledger.Ledger) {
+		var all []*domain.Request
+		for i := range 110 {
+			if all = append(all, lt.Started(time.Now())); i%11 == 0 {
+				all[i].Tenant = lt.Other
+			}
+		}
+		shipped(t, l, all...)
+		for _, output := range []int64{5, 20} { // the second is a correction
+			for _, r := range all {
+				record(t, l, lt.Succeed(r, 10, output))
+			}
+			tenantsBooksAre(t, l, lt.Tenant, books{100, 100, 100 * (10 + output), 100 * (10 + output)})
+			tenantsBooksAre(t, l, lt.Other, books{10, 10, 10 * (10 + output), 10 * (10 + output)})
+		}
+		if open, loose := rows(t, s, "open_requests"), rows(t, s, "loose_requests"); open != 0 || loose != 20 {
+			t.Fatalf("%d open and %d loose rows, want 0 and 20", open, loose)
 		}
 	})
 }

@@ -15,10 +15,15 @@ import (
 )
 
 // searchAll follows the cursors, and returns the IDs found.
-func searchAll(t *testing.T, l *ledger.Ledger, q ledger.Query) (ids []string) {
+func searchAll(t *testing.T, l *ledger.Ledger, q ledger.Query) []string {
+	t.Helper()
+	return searchTenant(t, l, lt.Tenant, q)
+}
+
+func searchTenant(t *testing.T, l *ledger.Ledger, tenant domain.TenantID, q ledger.Query) (ids []string) {
 	t.Helper()
 	for {
-		page, err := l.Search(t.Context(), lt.Tenant, q)
+		page, err := l.Search(t.Context(), tenant, q)
 		lt.Check(t, err)
 		if q.Cursor != "" && len(page.Requests) == 0 {
 			t.Fatal("a cursor led to an empty page")

@@ -16,27 +16,55 @@ import (
 // clockSlack keeps the finest tiles for longer than readers rely on them, since nodes' clocks differ.
 const clockSlack = 10 * time.Minute
 
-// rollUp adds ended requests, of a batch of that size, and the corrections in sums to the roll-ups.
+// rollUp adds the ended requests among some entries to the roll-ups, and takes out the rows that they replace.
 // One request changes a dozen tiles, as do a thousand, so a quiet tenant's are kept loose until there are more.
-func (l *Ledger) rollUp(w *store.LogWriter, sums *rollup.Sums, ended []store.LogEntry, batch int) (err error) {
-	if w.MayKeepLoose(batch) {
-		err = w.KeepLoose(ended)
-	} else {
-		for _, e := range ended {
-			w.PauseIfDue()
-			sums.Add(e.Request, 1)
+func (l *Ledger) rollUp(w *store.LogWriter, logs store.TenantLogs, entries []store.LogEntry, replaced []store.StoredRequest) error {
+	sums := tenantSums{}
+	count := func(record []byte, sign int64) {
+		if r, err := decode(record); err != nil {
+			l.log.Error("the totals do not follow a request that cannot be read", "error", err)
+		} else {
+			sums.add(r, sign)
 		}
-		err = w.TakeLoose(func(record []byte) error {
-			if err := each(func(r *domain.Request) { sums.Add(r, 1) })(record); err != nil {
-				l.log.Error("left a request that could not be read out of the totals", "error", err)
+	}
+	for _, row := range replaced {
+		if !row.Open {
+			count(row.Record, -1)
+		}
+	}
+	var loose []store.LogEntry
+	for _, e := range entries {
+		switch w.PauseIfDue(); {
+		case e.Request.Outcome == "":
+		case logs[e.Request.Tenant].MayKeepLoose():
+			loose = append(loose, e)
+		default:
+			sums.add(e.Request, 1)
+		}
+	}
+	for tenant, log := range logs {
+		if !log.MayKeepLoose() {
+			if err := log.TakeLoose(func(record []byte) error { count(record, 1); return nil }); err != nil {
+				return err
 			}
-			return nil
-		})
+		}
+		if changed := sums[tenant]; changed != nil {
+			if err := l.addTiles(log, changed.Tiles()); err != nil {
+				return err
+			}
+			delete(sums, tenant)
+		}
 	}
-	if err != nil {
-		return err
+	return w.KeepLoose(loose)
+}
+
+type tenantSums map[domain.TenantID]*rollup.Sums
+
+func (s tenantSums) add(r *domain.Request, sign int64) {
+	if s[r.Tenant] == nil {
+		s[r.Tenant] = new(rollup.Sums)
 	}
-	return l.addTiles(w, sums.Tiles())
+	s[r.Tenant].Add(r, sign)
 }
 
 // splitLevel holds up to 32 KiB.
@@ -46,7 +74,7 @@ const splitLevel = 1
 // one below. Cells join the level of their own size, and move up when they outgrow it, so a small
 // batch never rewrites a large tile. The levels above splitLevel are also cut into parts by user,
 // so that a report on one user reads a small share of them.
-func (l *Ledger) addTiles(w *store.LogWriter, tiles map[rollup.Tile][]byte) error {
+func (l *Ledger) addTiles(w *store.TenantLog, tiles map[rollup.Tile][]byte) error {
 	if len(tiles) == 0 {
 		return nil
 	}
@@ -134,10 +162,7 @@ func (l *Ledger) flatten(ctx context.Context, tenant domain.TenantID) error {
 		if err != nil {
 			break
 		}
-		err = l.store.WriteLog(ctx, func(w *store.LogWriter) error {
-			if exists, err := w.Lock(tenant, 0); !exists {
-				return err
-			}
+		err = l.store.ChangeLog(ctx, tenant, func(w *store.TenantLog) error {
 			var packs [][]byte
 			if err := w.TakeTile(string(tile.Series), tile.Step, tile.At, func(packed []byte) error {
 				packs = append(packs, slices.Clone(packed))

@@ -41,10 +41,8 @@ func (l *Ledger) prune(ctx context.Context, tenant *domain.Tenant, now time.Time
 	days := cmp.Or(tenant.RetentionDays, domain.DefaultRetentionDays)
 	before := now.UTC().AddDate(0, 0, -days).Truncate(rollup.Quarter)
 	for more := true; more && err == nil; {
-		err = l.store.WriteLog(ctx, func(w *store.LogWriter) (err error) {
-			if more, err = w.Lock(tenant.ID, 0); !more {
-				return err
-			}
+		more = false
+		err = l.store.ChangeLog(ctx, tenant.ID, func(w *store.TenantLog) (err error) {
 			if more, err = w.PruneRequests(before, upkeepBatch); more || err != nil {
 				return err
 			}

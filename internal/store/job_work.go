@@ -75,7 +75,7 @@ var intoFinished = insertion{
 
 // finish is Finish with other changes for each row.
 func (w JobWork) finish(writer *LogWriter, ran []*Job) error {
-	in := inserter{insertion: intoFinished, w: writer, args: []any{w.holder}}
+	in := writer.inserter(intoFinished, w.holder)
 	var single []string
 	for _, j := range ran {
 		in.add(j.ID, string(j.State), j.InFlight, j.Attempts, (*int64)(j.Cost), j.RequestID, j.EndedAt, j.Status, j.Code, j.Message, j.SealedResult)

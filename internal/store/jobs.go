@@ -117,11 +117,10 @@ var intoJobs = newInsertion("jobs", "ON CONFLICT (tenant_id, import_id, name) DO
 
 // insertJobs adds jobs of one set, in the order of their IDs, and returns the IDs of those whose name was free.
 func insertJobs(w *LogWriter, jobs []Job) (stored []string, err error) {
-	w.tenant = jobs[0].TenantID
 	in := w.inserter(intoJobs)
 	for i := range jobs {
 		j := &jobs[i]
-		in.add(j.ID, j.ImportID, j.Name, j.KeyName, j.FeedID, j.Digest, j.Model, j.Weight, j.CreatedAt, j.CreatedAt, j.ExpiresAt, j.SealedRequest)
+		in.add(int64(j.TenantID), j.ID, j.ImportID, j.Name, j.KeyName, j.FeedID, j.Digest, j.Model, j.Weight, j.CreatedAt, j.CreatedAt, j.ExpiresAt, j.SealedRequest)
 	}
 	if err := in.finish(); err != nil {
 		return nil, err

@@ -5,22 +5,22 @@ import (
 	"strings"
 )
 
-// insertion adds many of a tenant's rows to a table in each database's quickest way: SQLite runs
+// insertion adds many rows to a table in each database's quickest way: SQLite runs
 // a prepared statement for each row, and PostgreSQL gets one statement with an array for each column.
 type insertion struct{ sqlite, postgres string }
 
-// newInsertion takes each column as its name and its type in PostgreSQL.
+// newInsertion takes each column after tenant_id as its name and its type in PostgreSQL.
 func newInsertion(table, conflict string, columns ...string) insertion {
 	var names, arrays []string
-	for i, column := range columns {
+	for i, column := range append([]string{"tenant_id int8"}, columns...) {
 		name, kind, _ := strings.Cut(column, " ")
 		names = append(names, name)
-		arrays = append(arrays, fmt.Sprintf("$%d::%s[]", i+2, kind))
+		arrays = append(arrays, fmt.Sprintf("$%d::%s[]", i+1, kind))
 	}
-	into := fmt.Sprintf("INSERT INTO %s (tenant_id, %s) ", table, strings.Join(names, ", "))
+	into := fmt.Sprintf("INSERT INTO %s (%s) ", table, strings.Join(names, ", "))
 	return insertion{
 		sqlite:   into + "VALUES (?" + strings.Repeat(", ?", len(columns)) + ") " + conflict,
-		postgres: into + "SELECT $1, * FROM unnest(" + strings.Join(arrays, ", ") + ") " + conflict,
+		postgres: into + "SELECT * FROM unnest(" + strings.Join(arrays, ", ") + ") " + conflict,
 	}
 }
 
@@ -29,16 +29,17 @@ type inserter struct {
 	insertion
 	w       *LogWriter
 	args    []any
+	shared  int
 	columns [][]any
 	err     error
 }
 
-func (w *LogWriter) inserter(into insertion) *inserter { return &inserter{insertion: into, w: w} }
+// inserter takes the arguments that come before the columns, if the statement has any.
+func (w *LogWriter) inserter(into insertion, shared ...any) *inserter {
+	return &inserter{insertion: into, w: w, args: shared, shared: len(shared)}
+}
 
 func (in *inserter) add(values ...any) {
-	if in.args == nil {
-		in.args = append(make([]any, 0, 1+len(values)), int64(in.w.tenant))
-	}
 	if in.w.postgres {
 		if in.columns == nil {
 			in.columns = make([][]any, len(values))
@@ -47,7 +48,7 @@ func (in *inserter) add(values ...any) {
 			in.columns[i] = append(in.columns[i], value)
 		}
 	} else if in.err == nil {
-		in.args = append(in.args[:1], values...)
+		in.args = append(in.args[:in.shared], values...)
 		in.err = in.w.exec(in.sqlite, in.args...)
 	}
 }

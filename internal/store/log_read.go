@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -48,31 +47,12 @@ func (s *Store) ReadLog(ctx context.Context, tenant domain.TenantID, fn func(*Lo
 
 // Find returns the rows of a request, ended or open.
 func (r *LogReader) Find(id string) ([]StoredRequest, error) {
-	among, list := amongIDs(r.tx.Name() == "postgres", []string{id})
-	rows, err := r.tx.Statement.ConnPool.QueryContext(r.tx.Statement.Context, findQuery(among), int64(r.tenant), list)
+	query, args := findQuery(r.tx.Name() == "postgres", []RequestKey{{r.tenant, id}})
+	rows, err := r.tx.Statement.ConnPool.QueryContext(r.tx.Statement.Context, query, args...)
 	if err != nil {
 		return nil, err
 	}
 	return scanRequests(rows)
-}
-
-// amongIDs is the condition for a tenant's ($1) requests in a list ($2), which is one value whatever its length.
-func amongIDs(postgres bool, ids []string) (condition string, list any) {
-	if postgres {
-		return "tenant_id = $1 AND id = ANY ($2)", ids
-	}
-	text, _ := json.Marshal(ids) // strings never fail
-	return "tenant_id = $1 AND id IN (SELECT value FROM json_each($2))", string(text)
-}
-
-func findQuery(among string) string {
-	return "SELECT id, version, FALSE, record FROM requests WHERE " + among + " UNION ALL SELECT id, version, TRUE, record FROM open_requests WHERE " + among
-}
-
-func scanRequests(rows *sql.Rows) (all []StoredRequest, err error) {
-	var row StoredRequest
-	err = scanRows(rows, func() error { all = append(all, row); return nil }, &row.ID, &row.Version, &row.Open, &row.Record)
-	return all, err
 }
 
 // RequestQuery selects ended requests. An empty field selects all.
@@ -218,10 +198,13 @@ func (s *Store) OpenExpired(ctx context.Context, now time.Time, limit int) ([]St
 	return s.openRequests(ctx, limit, "expires <= ?", now.UnixMicro())
 }
 
-func (s *Store) openRequests(ctx context.Context, limit int, condition string, arg any) (rows []StoredRequest, err error) {
-	err = s.Read(ctx).Table("open_requests").Select("tenant_id, id, version, record").
-		Where(condition, arg).Where("tenant_id IN (SELECT id FROM tenants)").Limit(limit).Scan(&rows).Error
-	return rows, err
+func (s *Store) openRequests(ctx context.Context, limit int, condition string, arg any) ([]StoredRequest, error) {
+	rows, err := s.Read(ctx).Table("open_requests").Select("tenant_id, id, version, TRUE, record").
+		Where(condition, arg).Where("tenant_id IN (SELECT id FROM tenants)").Limit(limit).Rows()
+	if err != nil {
+		return nil, err
+	}
+	return scanRequests(rows)
 }
 
 // NextExpiry is when the first open request expires; zero if none will.

@@ -23,7 +23,7 @@ var (
 )
 
 // TakeTiles removes levels of tiles, and returns the cells of those that were there.
-func (w *LogWriter) TakeTiles(levels iter.Seq[TileLevel]) (map[TileLevel][]byte, error) {
+func (w *TenantLog) TakeTiles(levels iter.Seq[TileLevel]) (map[TileLevel][]byte, error) {
 	taken := map[TileLevel][]byte{}
 	var cells []byte
 	if !w.postgres {
@@ -57,16 +57,16 @@ func (w *LogWriter) TakeTiles(levels iter.Seq[TileLevel]) (map[TileLevel][]byte,
 }
 
 // PutTiles stores levels that were taken.
-func (w *LogWriter) PutTiles(levels map[TileLevel][]byte) error {
+func (w *TenantLog) PutTiles(levels map[TileLevel][]byte) error {
 	in := w.inserter(intoRollups)
 	for l, cells := range levels {
-		in.add(l.Series, l.Step, l.At, l.Part, l.Level, cells)
+		in.add(int64(w.tenant), l.Series, l.Step, l.At, l.Part, l.Level, cells)
 	}
 	return in.finish()
 }
 
 // PruneTiles deletes a series' tiles of one step that start before a time.
-func (w *LogWriter) PruneTiles(series string, step time.Duration, before time.Time) error {
+func (w *TenantLog) PruneTiles(series string, step time.Duration, before time.Time) error {
 	return w.exec("DELETE FROM rollups WHERE tenant_id = $1 AND series = $2 AND step = $3 AND at < $4",
 		int64(w.tenant), series, step.Microseconds(), before.UnixMicro())
 }
@@ -85,25 +85,25 @@ func (r *LogReader) Tiles(series string, step time.Duration, p domain.Period, pa
 }
 
 // looseSize is about how many requests a tenant's roll-ups may lack.
-const looseSize = 32
+const looseSize = 64
 
 // MayKeepLoose reports whether the requests that Lock was told of are too few, with those before them, to be worth rolling up.
 // The tenant's ID keeps tenants of the same pace from all coming due in one batch.
-func (w *LogWriter) MayKeepLoose(requests int) bool {
-	return (w.written+int64(w.tenant))%looseSize >= int64(requests)
+func (w *TenantLog) MayKeepLoose() bool {
+	return (w.written+int64(w.tenant))%looseSize >= int64(w.adding)
 }
 
 // KeepLoose stores the records of ended requests that the roll-ups lack.
 func (w *LogWriter) KeepLoose(entries []LogEntry) error {
 	in := w.inserter(intoLoose)
 	for _, e := range entries {
-		in.add(e.Record)
+		in.add(int64(e.Request.Tenant), e.Record)
 	}
 	return in.finish()
 }
 
 // TakeLoose removes the loose records, and passes each to fn.
-func (w *LogWriter) TakeLoose(fn func(record []byte) error) error {
+func (w *TenantLog) TakeLoose(fn func(record []byte) error) error {
 	return w.take(fn, "DELETE FROM loose_requests WHERE tenant_id = $1 RETURNING record", int64(w.tenant))
 }
 
@@ -121,7 +121,7 @@ func (r *LogReader) LayeredTiles(series string, step time.Duration, before time.
 }
 
 // TakeTile removes all of a tile, and passes the cells of each level to fn.
-func (w *LogWriter) TakeTile(series string, step time.Duration, at int64, fn func(cells []byte) error) error {
+func (w *TenantLog) TakeTile(series string, step time.Duration, at int64, fn func(cells []byte) error) error {
 	return w.take(fn, "DELETE FROM rollups WHERE tenant_id = $1 AND series = $2 AND step = $3 AND at = $4 RETURNING cells", int64(w.tenant), series, step.Microseconds(), at)
 }
 

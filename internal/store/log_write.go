@@ -3,15 +3,15 @@ package store
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"maps"
+	"slices"
 	"time"
 
-	"gorm.io/gorm"
-
 	"sluice/domain"
-	"sluice/internal/pause"
 )
 
 // LogEntry is one version of a request. Record holds all of it, in the ledger's encoding.
@@ -21,100 +21,63 @@ type LogEntry struct {
 	Record  []byte
 }
 
-// StoredRequest is a row of the log, ended or open.
-type StoredRequest struct {
-	TenantID domain.TenantID
-	ID       string
-	Version  int64
-	Open     bool
-	Record   []byte
-}
-
-// LogWriter changes tenants' logs in one transaction.
-type LogWriter struct {
-	pause.Pauses
-
-	tx       *gorm.DB
-	ctx      context.Context
-	postgres bool
-	prepared map[string]*sql.Stmt
-
+// TenantLog is a tenant's log that a LogWriter has locked.
+type TenantLog struct {
+	*LogWriter
 	tenant  domain.TenantID
-	written int64
+	written int64 // requests, with those that are being added
+	adding  int
 }
 
-// WriteLog runs fn in a transaction.
-func (s *Store) WriteLog(ctx context.Context, fn func(*LogWriter) error) error {
-	return s.writeWith(ctx, followIndexes, func(tx *gorm.DB) error {
-		w := &LogWriter{tx: tx, ctx: ctx, postgres: s.Postgres(), prepared: map[string]*sql.Stmt{}}
-		if !w.postgres {
-			// SQLite's driver would start a goroutine for each row to watch ctx. The transaction does already.
-			w.ctx = context.WithoutCancel(ctx)
-			w.Pauses = pause.Begin()
+// TenantLogs lack the tenants that have been deleted.
+type TenantLogs map[domain.TenantID]*TenantLog
+
+// Lock keeps other nodes out of some tenants' logs, to write about that many requests to each.
+func (w *LogWriter) Lock(requests map[domain.TenantID]int) (TenantLogs, error) {
+	const upsert = `INSERT INTO logs (tenant_id, written, pruned_before) %s
+		ON CONFLICT (tenant_id) DO UPDATE SET written = logs.written + excluded.written RETURNING tenant_id, written`
+	var rows *sql.Rows
+	var err error
+	if w.postgres {
+		var tenants, counts []int64
+		for _, tenant := range slices.Sorted(maps.Keys(requests)) { // every node locks in this order
+			tenants, counts = append(tenants, int64(tenant)), append(counts, int64(requests[tenant]))
 		}
-		defer w.PauseIfDue()
-		return fn(w)
-	})
-}
-
-// statement prepares a query once in the transaction, which also closes it.
-func (w *LogWriter) statement(query string) (stmt *sql.Stmt, err error) {
-	w.PauseIfDue()
-	if stmt = w.prepared[query]; stmt == nil {
-		stmt, err = w.tx.Statement.ConnPool.PrepareContext(w.ctx, query)
-		w.prepared[query] = stmt
+		rows, err = w.query(fmt.Sprintf(upsert, `SELECT t.id, b.count, 0 FROM unnest($1::int8[], $2::int8[]) AS b (id, count),
+			LATERAL (SELECT id FROM tenants WHERE id = b.id FOR KEY SHARE) AS t`), tenants, counts)
+	} else {
+		text, _ := json.Marshal(requests) // numbers never fail
+		rows, err = w.query(fmt.Sprintf(upsert, "SELECT t.id, b.value, 0 FROM json_each($1) AS b CROSS JOIN tenants AS t WHERE t.id = CAST(b.key AS INTEGER)"), string(text))
 	}
-	return stmt, err
-}
-
-func (w *LogWriter) exec(query string, args ...any) error {
-	stmt, err := w.statement(query)
-	if err == nil {
-		_, err = stmt.ExecContext(w.ctx, args...)
-	}
-	return err
-}
-
-func (w *LogWriter) query(query string, args ...any) (*sql.Rows, error) {
-	stmt, err := w.statement(query)
 	if err != nil {
 		return nil, err
 	}
-	return stmt.QueryContext(w.ctx, args...)
+	logs, row := make(TenantLogs, len(requests)), TenantLog{LogWriter: w}
+	return logs, scanRows(rows, func() error {
+		row.adding = requests[row.tenant]
+		logs[row.tenant] = new(row)
+		return nil
+	}, &row.tenant, &row.written)
 }
 
-// scan reads one value from a query that gives one row or none.
-func (w *LogWriter) scan(value any, query string, args ...any) (found bool, err error) {
-	stmt, err := w.statement(query)
-	if err == nil {
-		err = stmt.QueryRowContext(w.ctx, args...).Scan(value)
-	}
-	if errors.Is(err, sql.ErrNoRows) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-// Lock turns to a tenant's log, to write about that many requests, and keeps other nodes out of it.
-// It reports false if the tenant has been deleted. Lock tenants in ascending order.
-func (w *LogWriter) Lock(tenant domain.TenantID, requests int) (bool, error) {
-	keep := ""
-	if w.postgres {
-		keep = "FOR KEY SHARE"
-	}
-	w.tenant = tenant
-	return w.scan(&w.written, `INSERT INTO logs (tenant_id, written, pruned_before)
-		SELECT id, $2, 0 FROM tenants WHERE id = $1 `+keep+`
-		ON CONFLICT (tenant_id) DO UPDATE SET written = logs.written + excluded.written RETURNING written`, int64(tenant), requests)
+// ChangeLog runs fn in a transaction on one tenant's log, unless the tenant has been deleted.
+func (s *Store) ChangeLog(ctx context.Context, tenant domain.TenantID, fn func(*TenantLog) error) error {
+	return s.WriteLog(ctx, func(w *LogWriter) error {
+		logs, err := w.Lock(map[domain.TenantID]int{tenant: 0})
+		if err != nil || logs[tenant] == nil {
+			return err
+		}
+		return fn(logs[tenant])
+	})
 }
 
 // Find returns the rows of these requests.
-func (w *LogWriter) Find(ids []string) ([]StoredRequest, error) {
-	if len(ids) == 0 {
+func (w *LogWriter) Find(keys []RequestKey) ([]StoredRequest, error) {
+	if len(keys) == 0 {
 		return nil, nil
 	}
-	among, list := amongIDs(w.postgres, ids)
-	rows, err := w.query(findQuery(among), int64(w.tenant), list)
+	query, args := findQuery(w.postgres, keys)
+	rows, err := w.query(query, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -123,17 +86,21 @@ func (w *LogWriter) Find(ids []string) ([]StoredRequest, error) {
 
 // Delete removes rows that Find returned.
 func (w *LogWriter) Delete(rows []StoredRequest) error {
-	ids := map[string][]string{}
+	keys := map[string][]RequestKey{}
 	for _, row := range rows {
 		table := "requests"
 		if row.Open {
 			table = "open_requests"
 		}
-		ids[table] = append(ids[table], row.ID)
+		keys[table] = append(keys[table], row.RequestKey)
 	}
-	for table, ids := range ids {
-		among, list := amongIDs(w.postgres, ids)
-		if err := w.exec("DELETE FROM "+table+" WHERE "+among, int64(w.tenant), list); err != nil {
+	for table, keys := range keys {
+		list, args := listKeys(w.postgres, keys)
+		among := "(tenant_id, id) IN (SELECT tenant_id, id FROM " + list + ")"
+		if w.postgres {
+			among = "ctid = ANY (ARRAY(SELECT (SELECT ctid FROM " + table + " WHERE (tenant_id, id) = (k.tenant_id, k.id)) FROM " + list + "))"
+		}
+		if err := w.exec("DELETE FROM "+table+" WHERE "+among, args...); err != nil {
 			return err
 		}
 	}
@@ -147,29 +114,29 @@ var (
 	intoRefs = newInsertion("request_refs", "ON CONFLICT DO NOTHING", "id text", "ref int8")
 )
 
-// Insert adds requests that have no row. Open ones belong to the node.
-func (w *LogWriter) Insert(node string, entries []LogEntry) error {
+// Insert adds requests that have no row to the logs. Open ones belong to the node.
+func (w *LogWriter) Insert(logs TenantLogs, node string, entries []LogEntry) error {
 	ended, open, refs := w.inserter(intoRequests), w.inserter(intoOpen), w.inserter(intoRefs)
 	for _, e := range entries {
-		r := e.Request
+		r, tenant := e.Request, int64(e.Request.Tenant)
 		if r.Outcome == "" {
 			var expires any
 			if !r.Expires.IsZero() {
 				expires = r.Expires.UnixMicro()
 			}
-			open.add(r.ID, e.Version, node, expires, e.Record)
+			open.add(tenant, r.ID, e.Version, node, expires, e.Record)
 			continue
 		}
 		var last any
 		for i := range r.Attempts {
 			if id := r.Attempts[i].ProviderRequestID; id != "" {
 				if last != nil {
-					refs.add(r.ID, last)
+					refs.add(tenant, r.ID, last)
 				}
-				last = ref(w.written/shelfSize, id)
+				last = ref(logs[r.Tenant].written/shelfSize, id)
 			}
 		}
-		ended.add(r.ID, e.Version, r.Account, r.Model, r.Key, r.User, r.JobID, string(r.Outcome), int64(len(r.Attempts)), last, e.Record)
+		ended.add(tenant, r.ID, e.Version, r.Account, r.Model, r.Key, r.User, r.JobID, string(r.Outcome), int64(len(r.Attempts)), last, e.Record)
 	}
 	if err := errors.Join(ended.finish(), open.finish(), refs.finish()); err != nil {
 		return fmt.Errorf("insert requests: %w", err)
@@ -189,7 +156,7 @@ func ref(shelf int64, providerRequestID string) int64 {
 }
 
 // PruneRequests deletes at most limit of the ended requests that arrived before a time, oldest first.
-func (w *LogWriter) PruneRequests(before time.Time, limit int) (more bool, err error) {
+func (w *TenantLog) PruneRequests(before time.Time, limit int) (more bool, err error) {
 	tenant, end := int64(w.tenant), domain.FirstRequestID(before)
 	more, err = w.scan(&end, "SELECT id FROM requests WHERE tenant_id = $1 AND id < $2 ORDER BY id LIMIT 1 OFFSET $3", tenant, end, limit)
 	if err != nil {
