@@ -38,7 +38,7 @@ func (s *Store) openSQLite(ctx context.Context, dir string) error {
 	}
 
 	// Commits are synced: the journal drops what the database has acknowledged.
-	const writer = "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)&_pragma=cache_size(-8192)"
+	const writer = "_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"
 	if s.write, err = s.sqlitePool(path, writer, 1); err != nil {
 		return err
 	}
