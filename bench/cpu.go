@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -49,11 +47,14 @@ func (m *meter) round() error {
 // median is the cost of a call in µs. The first round only warms up.
 func (m *meter) median() float64 { return median(m.micros[1:]) }
 
-// times is how much more a call costs than the other's. It compares round by round, since the machine's speed drifts.
-func (m *meter) times(other *meter) float64 {
+// times is how much more a call costs than the other's.
+func (m *meter) times(other *meter) float64 { return medianRatio(m.micros[1:], other.micros[1:]) }
+
+// medianRatio compares round by round, since the machine's speed drifts.
+func medianRatio(rounds, others []float64) float64 {
 	var ratios []float64
-	for i := 1; i < len(m.micros); i++ {
-		ratios = append(ratios, m.micros[i]/other.micros[i])
+	for i := range rounds {
+		ratios = append(ratios, rounds[i]/others[i])
 	}
 	return median(ratios)
 }
@@ -138,9 +139,7 @@ func runCPU(r *rig) error {
 		}
 		r.report(c.name, figures...)
 	}
-	if r.wants("latency") {
-		r.compareLatency(ours, baseline)
-	}
+	r.compareSteady(server, ours, baseline)
 	if r.wants("admit") {
 		return r.compareAdmit(server, baseline)
 	}
@@ -174,30 +173,4 @@ func (r *rig) compareAdmit(server *program.Server, baseline proxy) error {
 	r.report("admit", atMost("%.2f× the baseline", alone.times(bare), 0.9), plain("%.0f µs", alone.median()), plain("a later settle %.0f µs", later.median()))
 	r.report("admit and settle", atMost("%.2f× the baseline", pair.times(bare), 1.75), plain("%.0f µs", pair.median()), plain("baseline %.0f µs", bare.median()))
 	return nil
-}
-
-// compareLatency starts a call every millisecond, whether or not the last has been answered.
-func (r *rig) compareLatency(ours, baseline proxy) {
-	body := conversation(1000, false)
-	var took [2]timings
-	for range sized(r, 4, 1) {
-		for i, p := range []proxy{ours, baseline} {
-			var wg sync.WaitGroup
-			began := time.Now()
-			for n := range 5000 {
-				time.Sleep(time.Until(began.Add(time.Duration(n) * time.Millisecond)))
-				wg.Go(func() {
-					sent := time.Now()
-					if !post(r.ctx, p.url, adminKey, body).ok() {
-						sent = sent.Add(-time.Hour)
-					}
-					took[i].add(time.Since(sent))
-				})
-			}
-			wg.Wait()
-			sleep(r.ctx, time.Second)
-		}
-	}
-	r.report("latency at 1,000 calls a second", atMost("p99 %.2f ms over the baseline's", took[0].ms(99)-took[1].ms(99), 1),
-		plain("Sluice p50 %.2f ms", took[0].ms(50)), plain("p99 %.2f ms", took[0].ms(99)), plain("baseline p50 %.2f ms", took[1].ms(50)), plain("p99 %.2f ms", took[1].ms(99)))
 }

@@ -6,12 +6,17 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 )
 
-const streamEvents = 200
+const (
+	streamEvents = 200
+	// slowAnswer outlasts a batch of the ledger, as a real provider does, so the call is stored twice: open, then ended.
+	slowAnswer = 500 * time.Millisecond
+)
 
 // instant is a provider that answers OpenAI's chat at once, from fixed text, so that it is never what is measured.
-// A call with the header Bench-Stream gets a stream, flushed event by event.
+// A call with the header Bench-Stream gets a stream, flushed event by event, and one with Bench-Slow is answered late.
 func instant(w http.ResponseWriter, r *http.Request) {
 	const (
 		head  = `{"id":"chatcmpl-C7kq2XbN4m8Zt1Lw9Rv3Hs6Yd0Pf","created":1798900000,"model":"m","service_tier":"default","system_fingerprint":"fp_50906f2aac",`
@@ -19,6 +24,9 @@ func instant(w http.ResponseWriter, r *http.Request) {
 		usage = `"usage":{"prompt_tokens":250,"completion_tokens":200,"total_tokens":450,"prompt_tokens_details":{"cached_tokens":0}}}`
 	)
 	_, _ = io.Copy(io.Discard, r.Body)
+	if r.Header.Get("Bench-Slow") != "" {
+		sleep(r.Context(), slowAnswer)
+	}
 	h := w.Header()
 	h.Set("X-Request-Id", "req_"+rand.Text())
 	if r.Header.Get("Bench-Stream") == "" {
