@@ -33,12 +33,7 @@ func (t *tenant) arrive(a *Admission, now time.Time) (*waiter, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.syncIfDue(now)
-	err := t.refusal(a, now)
-	if a.account != nil {
-		a.account.minute(now).Arrived++
-	}
-	if err != nil {
-		a.countRefusal(now)
+	if err := t.refusal(a, now); err != nil {
 		return nil, err
 	}
 	t.prepare(a, now)
@@ -94,15 +89,15 @@ func (t *tenant) welcome(w *waiter, now time.Time) {
 		e := domain.Errorf(domain.CodeQueueFull, "The queue is full: %s calls of this tenant are waiting, with %s MiB between them.",
 			domain.Count(int64(t.waiters-1)), domain.Count(int64(t.bytes-w.call.Bytes)>>20))
 		e.Limit, e.RetryAfter = w.blocker().limit.name, time.Second
-		t.refuse(w, e, now)
+		t.answer(w, e)
 	case !w.call.waits(now):
-		t.refuse(w, t.overdue(w, now), now)
+		t.answer(w, t.overdue(w, now))
 	default:
 		err := t.hopeless(w, now)
 		if err == nil {
 			return
 		}
-		t.refuse(w, err, now)
+		t.answer(w, err)
 	}
 	t.dispatch(now)
 }
@@ -143,7 +138,7 @@ func (t *tenant) giveUp(w *waiter, left error) {
 	case left != nil:
 		t.answer(w, left)
 	default:
-		t.refuse(w, t.overdue(w, now), now)
+		t.answer(w, t.overdue(w, now))
 	}
 	t.dispatch(now)
 }
@@ -211,12 +206,6 @@ func (t *tenant) leave(a *Admission) {
 		if m.inFlight--; m.inFlight == 0 {
 			m.doubt = 0
 		}
-	}
-}
-
-func (a *Admission) countRefusal(now time.Time) {
-	if a.account != nil {
-		a.account.minute(now).Refused++
 	}
 }
 

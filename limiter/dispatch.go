@@ -65,9 +65,9 @@ func (t *tenant) recheck(now time.Time) {
 	}
 	for _, w := range t.all() {
 		if err := t.refusal(w.Admission, now); err != nil {
-			t.refuse(w, err, now)
+			t.answer(w, err)
 		} else if wait := t.pausedUntil(w.Admission).Sub(now); w.call.misses(now, wait) {
-			t.refuse(w, late(w.model.gate.limit, wait), now)
+			t.answer(w, late(w.model.gate.limit, wait))
 		}
 	}
 }
@@ -105,7 +105,7 @@ func (t *tenant) walk(now time.Time) (again bool) {
 		}
 		if w.epoch != t.epoch {
 			if err := t.refusal(w.Admission, now); err != nil {
-				t.refuse(w, err, now)
+				t.answer(w, err)
 				return true
 			}
 		}
@@ -152,7 +152,7 @@ func (t *tenant) keepRoom(w *waiter) {
 func (t *tenant) try(w *waiter, now time.Time) (moved bool) {
 	a := w.Admission
 	if err := t.refusal(a, now); err != nil {
-		t.refuse(w, err, now)
+		t.answer(w, err)
 		return true
 	}
 	if until := t.heldUntil(a, now); until.After(now) {
@@ -170,7 +170,7 @@ func (t *tenant) try(w *waiter, now time.Time) (moved bool) {
 	}
 	w.trouble = t.take(a)
 	if refusal, ok := errors.AsType[*domain.Error](w.trouble); ok {
-		t.refuse(w, refusal, now)
+		t.answer(w, refusal)
 		return true
 	}
 	switch {
@@ -235,7 +235,7 @@ func (t *tenant) short(w *waiter, now time.Time) (moved bool) {
 	}
 	if doubtful {
 		if err := t.hopeless(w, now); err != nil {
-			t.refuse(w, err, now)
+			t.answer(w, err)
 			return true
 		}
 	}

@@ -216,11 +216,6 @@ func (q *queue) answer(w *waiter, err error) {
 	close(w.answered)
 }
 
-func (q *queue) refuse(w *waiter, err error, now time.Time) {
-	w.countRefusal(now)
-	q.answer(w, err)
-}
-
 // waitFor moves the lane to a meter's rivals, or to none.
 func (l *lane) waitFor(m *meter) {
 	if l.on == m {

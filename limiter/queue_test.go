@@ -131,7 +131,7 @@ func TestCallThatCannotMakeItsDeadlineIsToldOnArrival(t *testing.T) {
 			status := r.status()
 			equal(r, "waiting", status.Queue[1].Depth, fit-10)
 			equal(r, "binding", status.Accounts[0].Binding, e.Limit)
-			equal(r, "this minute", status.Accounts[0].Minutes[59], limiter.Minute{Start: time.Now().Truncate(time.Minute), Arrived: fit + 1, Admitted: 10, Refused: 1})
+			equal(r, "this minute", status.Accounts[0].Minutes[0], limiter.Minute{Start: time.Now().Truncate(time.Minute), Admitted: 10})
 			answers = append(answers, r.queue(ask{key: "b", priority: domain.Interactive, within: time.Second}))
 			for _, done := range answers[:fit] {
 				equal(r, "a call that was let wait", (<-done).err, nil)

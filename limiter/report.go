@@ -240,15 +240,5 @@ func (t *tenant) oneScope(a, b *account) bool {
 }
 
 func (a *account) lastHour(now time.Time) []Minute {
-	minutes := make([]Minute, minutesKept)
-	first := now.Truncate(time.Minute).Add(-(minutesKept - 1) * time.Minute)
-	for i := range minutes {
-		minutes[i].Start = first.Add(time.Duration(i) * time.Minute)
-	}
-	for _, m := range a.minutes {
-		if i := int(m.Start.Sub(first) / time.Minute); i >= 0 && i < minutesKept {
-			minutes[i] = m
-		}
-	}
-	return minutes
+	return slices.DeleteFunc(slices.Clone(a.minutes), func(m Minute) bool { return now.Sub(m.Start) >= minutesKept*time.Minute })
 }

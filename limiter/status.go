@@ -87,7 +87,7 @@ type AccountStatus struct {
 	Parks       []Park   // in force now
 	Slowed      bool     // starts are spaced out, after ramp limits or repeated 429s or before any limit is known
 	SameScopeAs []string // accounts with the same credential or organisation, whose limits are really one
-	Minutes     []Minute // the last hour, oldest first, ending with the minute that is running
+	Minutes     []Minute // those of the last hour in which it had calls, oldest first
 }
 
 // Queue is the waiting calls, by Priority.Rank.
@@ -127,9 +127,7 @@ type Park struct {
 // Minute counts an account's calls in one minute.
 type Minute struct {
 	Start     time.Time
-	Arrived   int // demand: every call that asked for admission, retries too
 	Admitted  int
-	Refused   int
 	Throttled int // admitted, then answered with a throttle
 	Failed    int // admitted, then failed at the provider in another way that is not the caller's fault
 }

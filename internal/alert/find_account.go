@@ -57,7 +57,10 @@ func (s *survey) findOnAccount(a *limiter.AccountStatus) {
 	if a.InFlight > 0 || slices.ContainsFunc(a.Pauses, func(p limiter.Pause) bool { return p.Until.Sub(s.now) < lately }) {
 		s.lookBy(s.now.Add(restlessGap))
 	}
-	recent := a.Minutes[len(a.Minutes)-troubleMinutes:]
+	recent := a.Minutes
+	for len(recent) > 0 && s.now.Sub(recent[0].Start) >= troubleMinutes*time.Minute {
+		recent = recent[1:]
+	}
 	if bad, of, high := staysHigh(recent, throttledShare, func(m limiter.Minute) int { return m.Throttled }); high {
 		s.add(domain.Alert{
 			Kind: domain.AlertThrottling, Account: a.Name, Title: "Account " + a.Name + " keeps being throttled",

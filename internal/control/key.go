@@ -152,8 +152,11 @@ func checkSecrets(s *domain.Snapshot, drafts []*draft) {
 func (d *draft) gainsOwnerKey() bool {
 	isOwner := func(k *domain.Key) bool { return k != nil && k.Role == domain.RoleOwner && k.Revoked.IsZero() }
 	return slices.ContainsFunc(d.Keys, func(k domain.Key) bool {
+		if !isOwner(&k) {
+			return false
+		}
 		old := d.old.Key(k.Name)
-		return isOwner(&k) && (!isOwner(old) || k.Hash != old.Hash || !k.Expires.Equal(old.Expires))
+		return !isOwner(old) || k.Hash != old.Hash || !k.Expires.Equal(old.Expires)
 	})
 }
 
