@@ -31,7 +31,7 @@ type History interface {
 	Uses(ctx context.Context, tenant domain.TenantID, q domain.UseQuery) ([]domain.UseRow, error)
 }
 
-// Memory keeps what was learnt about a tenant's accounts, by name, for restarts and for other nodes.
+// Memory keeps what was learnt about tenants' accounts, for restarts and for other nodes.
 type Memory interface {
 	SaveLearnt(ctx context.Context, all []domain.Learnt) error
 	LoadLearnt(ctx context.Context, tenant domain.TenantID) (map[string][]byte, error)

@@ -45,21 +45,19 @@ func (t *tenant) saveBy(a *account, now, due time.Time) {
 	}
 }
 
-// catchUp takes the lock, but not while it reads what other nodes have learnt.
-func (t *tenant) catchUp(ctx context.Context) {
+// recallShared takes the lock, but not while it reads what other nodes have learnt.
+func (t *tenant) recallShared(ctx context.Context) {
 	states := t.load(ctx)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.recall(states, time.Now())
 }
 
-// saveFailed takes the lock, and leaves the account for the tenant's next save.
-func (t *tenant) saveFailed(account string) {
+// saveAgain takes the lock. It is for an account whose save failed.
+func (t *tenant) saveAgain(account string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if a := t.accounts[account]; a != nil {
-		a.unsaved = true
-	}
+	t.touch(t.accounts[account], time.Now())
 }
 
 // unsaved takes the lock, and returns the accounts that have changed, by name.

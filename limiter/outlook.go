@@ -25,38 +25,40 @@ type trend struct {
 // Outlook is Status with the pace of each calendar quota, except those that each user has.
 // Recent use comes from the ledger, so every node sees the same, and so does one that has just started.
 func (l *Limiter) Outlook(ctx context.Context, id domain.TenantID) Status {
-	return l.outlook(ctx, id, 0)
+	return l.Risks(ctx, id, 0)
 }
 
-// Risks is Outlook for telling only whether a quota is in danger. One that would not be half used
-// even if all of its use were recent is given that pace, which spares the ledger.
-func (l *Limiter) Risks(ctx context.Context, id domain.TenantID) Status {
-	return l.outlook(ctx, id, 0.5)
-}
-
-func (l *Limiter) outlook(ctx context.Context, id domain.TenantID, harmless float64) Status {
+// Risks is Outlook for a reader who does not care about a quota that stays below some share of its value.
+// One that would stay there even if all of its use were recent is given that pace, which spares the ledger.
+func (l *Limiter) Risks(ctx context.Context, id domain.TenantID, harmless float64) Status {
 	status, t := l.Status(ctx, id), l.tenant(id)
 	if t == nil || l.config.History == nil {
 		return status
 	}
+	ctx, cancel := context.WithTimeout(ctx, trendTimeout)
+	defer cancel()
 	t.mu.Lock()
 	before := t.trends
 	t.mu.Unlock()
 	trends, read := map[string]trend{}, map[int64][]domain.UseRow{}
 	for i := range status.Limits {
 		s, now := &status.Limits[i], status.At
-		if !s.Rule.Paced(s.Used, now) || s.Used == 0 {
+		used := s.Used
+		for _, level := range s.Instances { // holds can put a model that is less used first
+			used = max(used, level.Used)
+		}
+		if !s.Rule.Paced(used, now) || used == 0 {
 			continue
 		}
 		key := identity(&s.Rule) + "\t" + s.Rule.Name()
 		tr := before[key]
-		fastest := domain.RecentUse{float64(s.Used) / now.Sub(s.Rule.PaceSpans(now)[0]).Seconds()}
-		if trends[key] = tr; float64(s.Rule.Pace(s.Used, fastest, now).Projected) < harmless*float64(s.Value) {
+		fastest := domain.RecentUse{float64(used) / now.Sub(s.Rule.PaceSpans(now)[0]).Seconds()}
+		if trends[key] = tr; float64(s.Rule.Pace(used, fastest, now).Projected) < harmless*float64(s.Value) {
 			s.project(func(string) domain.RecentUse { return fastest }, now)
 			continue
 		}
-		if moved := s.Used - tr.used; now.Sub(tr.asked) >= trendLife || max(moved, -moved) > s.Value/trendParts {
-			tr = trend{now, s.Used, t.recentUse(ctx, &s.Rule, now, read)}
+		if moved := used - tr.used; now.Sub(tr.asked) >= trendLife || max(moved, -moved) > s.Value/trendParts {
+			tr = trend{now, used, t.recentUse(ctx, &s.Rule, now, read)}
 		}
 		if trends[key] = tr; tr.byModel != nil {
 			s.project(func(model string) domain.RecentUse { return tr.byModel[model] }, now)
@@ -81,8 +83,6 @@ func (s *LimitStatus) project(recent func(model string) domain.RecentUse, now ti
 
 // recentUse takes the lock. It is nil if the ledger cannot be read. Quotas with the same spans share what is read.
 func (t *tenant) recentUse(ctx context.Context, rule *domain.Rule, now time.Time, read map[int64][]domain.UseRow) map[string]domain.RecentUse {
-	ctx, cancel := context.WithTimeout(ctx, trendTimeout)
-	defer cancel()
 	l, byModel := &limit{rule: *rule}, map[string]domain.RecentUse{}
 	for span, since := range rule.PaceSpans(now) {
 		rows, ok := read[since.Unix()]

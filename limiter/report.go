@@ -142,7 +142,7 @@ func (t *tenant) level(m *meter, c *Charge, now time.Time) Level {
 	return level
 }
 
-// summarize lets the most used allowance stand for the limit.
+// summarize lets the allowance with the least left stand for the limit.
 func (s *LimitStatus) summarize(levels []InstanceLevel) {
 	slices.SortStableFunc(levels, func(a, b InstanceLevel) int {
 		return cmp.Or(cmp.Compare(a.Remaining, b.Remaining), cmp.Compare(b.Used, a.Used))

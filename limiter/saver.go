@@ -15,6 +15,7 @@ const (
 	// A save takes along the tenants that come due this soon after it, and writes this many at once.
 	saveAlong    = 5 * time.Second
 	saveTogether = 100
+saveTimeout = 30 * time.Second
 )
 
 // saver keeps the tenants that have something to save, so that many share a write to Memory.
@@ -55,7 +56,7 @@ func (l *Limiter) saveLater() {
 		s.alarm.set(now, next)
 	}
 	l.work.Go(func() {
-		ctx, cancel := context.WithTimeout(l.ctx, saveAfter)
+		ctx, cancel := context.WithTimeout(l.ctx, saveTimeout)
 		defer cancel()
 		l.save(ctx, tenants)
 	})
@@ -67,7 +68,7 @@ func (l *Limiter) save(ctx context.Context, tenants []*tenant) {
 	for some := range slices.Chunk(tenants, saveTogether) {
 		if l.shared && l.ctx.Err() == nil {
 			for _, t := range some {
-				t.catchUp(ctx)
+				t.recallShared(ctx)
 			}
 		}
 		l.write(ctx, some)
@@ -87,9 +88,8 @@ func (l *Limiter) write(ctx context.Context, tenants []*tenant) {
 	if err := l.config.Memory.SaveLearnt(ctx, all); err != nil {
 		l.warn("save what it learnt", all[0].Tenant, err)
 		for _, learnt := range all {
-			if t := l.tenant(learnt.Tenant); t != nil {
-				t.saveFailed(learnt.Account)
-			}
+			i := slices.IndexFunc(tenants, func(t *tenant) bool { return t.id == learnt.Tenant })
+			tenants[i].saveAgain(learnt.Account)
 		}
 	}
 }

@@ -16,12 +16,12 @@ type Status struct {
 }
 
 // LimitStatus is one limit as it is enforced.
-// Where each model or user has an allowance of its own, Level is that of the most used one.
+// Where each model or user has an allowance of its own, Level is that of the one with the least left.
 type LimitStatus struct {
 	Rule domain.Rule // Rule.Limit.Source.Kind is observed for a limit that nobody recorded
 	Level
 	Period    domain.Period   // a calendar limit's current period
-	Instances []InstanceLevel // of each_model and each_user limits: the most used first, at most MaxInstances
+	Instances []InstanceLevel // of each_model and each_user limits: those with the least left first, at most MaxInstances
 	Observed  *Observation    // what the provider says of this limit; nil if it has said nothing
 	Drift     bool            // the provider's value differs from the recorded one
 	Outsiders float64         // the share of the allowance lately used without going through Sluice

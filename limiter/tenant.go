@@ -9,7 +9,7 @@ import (
 	"sluice/domain"
 )
 
-// tenant is one tenant's limits, queue and knowledge. Tenants share no lock.
+// tenant is one tenant's limits, queue and knowledge.
 // Unless a method of tenant takes the lock itself, its caller holds it.
 type tenant struct {
 	*Limiter

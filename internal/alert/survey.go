@@ -36,7 +36,7 @@ type survey struct {
 }
 
 func (a *Alerts) survey(ctx context.Context, told news) *survey {
-	s := &survey{news: told, status: a.cfg.Limiter.Risks(ctx, told.tenant.ID)}
+	s := &survey{news: told, status: a.cfg.Limiter.Risks(ctx, told.tenant.ID, forecastBelow)}
 	s.now = s.status.At.UTC()
 	for i := range s.status.Limits {
 		s.findOnLimit(&s.status.Limits[i])

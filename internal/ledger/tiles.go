@@ -22,7 +22,8 @@ func (l *Ledger) rollUp(w *store.LogWriter, logs store.TenantLogs, entries []sto
 	sums := tenantSums{}
 	count := func(record []byte, sign int64) {
 		if r, err := decode(record); err != nil {
-			l.log.Error("the totals do not follow a request that cannot be read", "error", err)
+			id, _ := identify(record)
+			l.log.Error("the totals do not follow a request that cannot be read", "request", string(id), "error", err)
 		} else {
 			sums.add(r, sign)
 		}

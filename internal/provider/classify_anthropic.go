@@ -31,8 +31,6 @@ func (f *fault) anthropic(v *domain.Verdict) {
 	switch {
 	case accountCodes[code] == domain.CauseBadCredential:
 		v.Cause, v.Personal = domain.CauseBadCredential, false
-	case code == "cmek_not_approved", code == "organization_url_fetch_disabled": // for one profile or feature, as a 403 may be
-		v.Cause, v.Personal = domain.CauseBadCredential, true
 	case accountCodes[code] == domain.CauseSpendCap,
 		f.states("you have reached your specified", "api usage limit"),
 		f.status == http.StatusTooManyRequests && f.says("spend limit", "spend cap", "spending limit", "api usage limit"):
@@ -50,7 +48,7 @@ func (f *fault) anthropic(v *domain.Verdict) {
 	}
 }
 
-// One of billingWords is in each 400 that is about the account and not the call.
+// One of billingWords is in each 400 that is about the account and not the call, unless it has a code.
 var billingWords = []string{"specified", "limit", "balance", "disabled"}
 
 // quoting is how a complaint sets off what the caller wrote: in quotes, or before or after a colon.

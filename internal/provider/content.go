@@ -191,7 +191,7 @@ func endsInVersion(url []byte) bool {
 	return slices.ContainsFunc(geminiVersions, func(version string) bool { return bytes.HasSuffix(url, []byte(version)) })
 }
 
-// digest names an encrypted blob by its end, where its authentication tag is.
+// digest names an opaque value by its end, where an encrypted one has its authentication tag.
 func digest(quoted []byte) string {
 	blob := unescape(quoted)
 	sum := sha256.Sum256(blob[max(len(blob)-128, 0):])

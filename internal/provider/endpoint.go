@@ -108,7 +108,7 @@ var geminiVersions = []string{"/v1beta/", "/v1/", "/v1alpha/"}
 
 // location is a path taken apart.
 type location struct {
-	version  string // Gemini's, such as /v1beta
+	version  string // Gemini's, such as /v1beta/
 	model    string // Gemini's model or Azure's deployment, where the path names one
 	resource string // such as chat/completions; for a Gemini model its method, such as :countTokens
 }

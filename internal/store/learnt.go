@@ -7,12 +7,17 @@ import (
 	"sluice/domain"
 )
 
-// SaveLearnt keeps what the limiter has learnt about some accounts, in one transaction.
+// SaveLearnt keeps what the limiter has learnt about some accounts, in one transaction. It skips deleted tenants.
 func (s *Store) SaveLearnt(ctx context.Context, all []domain.Learnt) error {
 	return s.WriteLog(ctx, func(w *LogWriter) error {
+		hold := ""
+		if w.postgres {
+			hold = "FOR KEY SHARE" // or a deletion of the tenant could take these rows in another order
+		}
+		upsert := "INSERT INTO learnt (tenant_id, name, state) SELECT id, $2, $3 FROM tenants WHERE id = $1 " + hold +
+			" ON CONFLICT (tenant_id, name) DO UPDATE SET state = excluded.state"
 		for _, learnt := range all {
-			if err := w.exec(`INSERT INTO learnt (tenant_id, name, state) VALUES ($1, $2, $3)
-				ON CONFLICT (tenant_id, name) DO UPDATE SET state = excluded.state`, int64(learnt.Tenant), learnt.Account, learnt.State); err != nil {
+			if err := w.exec(upsert, int64(learnt.Tenant), learnt.Account, learnt.State); err != nil {
 				return err
 			}
 		}
@@ -20,7 +25,7 @@ func (s *Store) SaveLearnt(ctx context.Context, all []domain.Learnt) error {
 	})
 }
 
-// LoadLearnt returns all that SaveLearnt kept for the tenant, by name.
+// LoadLearnt returns all that SaveLearnt kept for the tenant, by account.
 func (s *Store) LoadLearnt(ctx context.Context, tenant domain.TenantID) (map[string][]byte, error) {
 	var rows []struct {
 		Name  string

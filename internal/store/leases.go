@@ -94,7 +94,7 @@ func (l *Leases) Claim(ctx context.Context, rows any, limit int, where string, a
 
 // skipLocked ends a SELECT so that it locks its rows, and waits for none. SQLite's one writer needs no locks.
 func skipLocked(db *gorm.DB) string {
-	if db.Name() == "postgres" {
+	if isPostgres(db) {
 		return " FOR UPDATE SKIP LOCKED"
 	}
 	return ""

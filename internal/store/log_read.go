@@ -47,7 +47,7 @@ func (s *Store) ReadLog(ctx context.Context, tenant domain.TenantID, fn func(*Lo
 
 // Find returns the rows of a request, ended or open.
 func (r *LogReader) Find(id string) ([]StoredRequest, error) {
-	query, args := findQuery(r.tx.Name() == "postgres", []RequestKey{{r.tenant, id}})
+	query, args := findQuery(isPostgres(r.tx), []RequestKey{{r.tenant, id}})
 	rows, err := r.tx.Statement.ConnPool.QueryContext(r.tx.Statement.Context, query, args...)
 	if err != nil {
 		return nil, err

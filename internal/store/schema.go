@@ -34,7 +34,7 @@ const (
 // readSchema lists the tables in the order of their creation, which puts each after those it refers to.
 func readSchema(db *gorm.DB) ([]table, error) {
 	query := sqliteColumns
-	if db.Name() == "postgres" {
+	if isPostgres(db) {
 		query = postgresColumns
 	}
 	var columns []column

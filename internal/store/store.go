@@ -83,7 +83,9 @@ func (s *Store) writeWith(ctx context.Context, settings string, fn func(tx *gorm
 }
 
 // Postgres reports whether the database is PostgreSQL rather than SQLite.
-func (s *Store) Postgres() bool { return s.read.Name() == "postgres" }
+func (s *Store) Postgres() bool { return isPostgres(s.read) }
+
+func isPostgres(db *gorm.DB) bool { return db.Name() == "postgres" }
 
 // Close closes every connection.
 func (s *Store) Close() error {

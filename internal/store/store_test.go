@@ -76,6 +76,10 @@ func TestLearntStateIsKeptPerTenant(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s, ctx := storetest.Open(t, cfg), t.Context()
 			err := errors.Join(
+				s.Write(ctx, func(tx *gorm.DB) error {
+					return tx.Exec("INSERT INTO tenants (id, name, version) VALUES (1, 'acme', 1), (2, 'other', 1)").Error
+				}),
+				s.SaveLearnt(ctx, []domain.Learnt{{Tenant: 3, Account: "sizes", State: []byte("deleted")}}),
 				s.SaveLearnt(ctx, []domain.Learnt{{Tenant: 1, Account: "sizes", State: []byte("old")}}),
 				s.SaveLearnt(ctx, []domain.Learnt{{Tenant: 1, Account: "sizes", State: []byte("12\x00\xff")}, {Tenant: 2, Account: "sizes", State: []byte("theirs")}}))
 			if err != nil {
@@ -85,6 +89,9 @@ func TestLearntStateIsKeptPerTenant(t *testing.T) {
 			learnt, err := s.LoadLearnt(ctx, 1)
 			if err != nil || len(learnt) != 1 || string(learnt["sizes"]) != "12\x00\xff" {
 				t.Fatalf("got %q, %v", learnt, err)
+			}
+			if learnt, err := s.LoadLearnt(ctx, 3); err != nil || len(learnt) > 0 {
+				t.Fatalf("a deleted tenant has %q, %v", learnt, err)
 			}
 		})
 	})
