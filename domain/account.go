@@ -39,8 +39,8 @@ func (p Provider) API() API {
 	}
 }
 
-// DefaultBaseURL is spelled as the provider's SDK takes it. It is empty where each customer has their own.
-func (p Provider) DefaultBaseURL() string {
+// defaultBaseURL is spelled as the provider's SDK takes it. It is empty where each customer has their own.
+func (p Provider) defaultBaseURL() string {
 	switch p {
 	case OpenAI:
 		return "https://api.openai.com/v1"
@@ -72,4 +72,4 @@ type Account struct {
 }
 
 // URL is where the account's calls go.
-func (a *Account) URL() string { return cmp.Or(a.BaseURL, a.Provider.DefaultBaseURL()) }
+func (a *Account) URL() string { return cmp.Or(a.BaseURL, a.Provider.defaultBaseURL()) }

@@ -25,8 +25,8 @@ type Scope struct {
 
 func (s Scope) String() string { return string(s.Kind) + " " + s.Name }
 
-// DefaultReserve is the share of an account's or tenant's limit that background calls leave alone.
-const DefaultReserve = 0.2
+// defaultReserve is the share of an account's or tenant's limit that background calls leave alone.
+const defaultReserve = 0.2
 
 // Rule is a limit as it is enforced: in its scope, with every default filled in.
 type Rule struct {
@@ -79,7 +79,7 @@ func NewRule(l *Limit, scope Scope, provider Provider, tenantZone *time.Location
 		Refill:           cmp.Or(l.Refill, defaultRefill(l, provider)),
 		Burst:            cmp.Or(l.Burst, l.Value),
 		Zone:             tenantZone,
-		Reserve:          valueOr(l.Reserve, DefaultReserve),
+		Reserve:          valueOr(l.Reserve, defaultReserve),
 		CachedInput:      valueOr(l.Counts.CachedInput, provider != Anthropic || l.Kind == KindRequestTokens),
 		OutputCap:        valueOr(l.Counts.OutputCap, provider == AzureOpenAI),
 		OutputMultiplier: valueOr(l.Counts.OutputMultiplier, 1),

@@ -15,7 +15,7 @@ const (
 	// A save takes along the tenants that come due this soon after it, and writes this many at once.
 	saveAlong    = 5 * time.Second
 	saveTogether = 100
-saveTimeout = 30 * time.Second
+	saveTimeout  = 30 * time.Second
 )
 
 // saver keeps the tenants that have something to save, so that many share a write to Memory.

@@ -40,8 +40,8 @@ func KeySpecOf(k *domain.Key) KeySpec {
 	}
 }
 
-// MaxOverlap is the longest that a rotated key's old secret can go on working.
-const MaxOverlap = 90 * 24 * time.Hour
+// maxOverlap is the longest that a rotated key's old secret can go on working.
+const maxOverlap = 90 * 24 * time.Hour
 
 var keys = collection[domain.Key, KeySpec]{
 	kind:     domain.RecordKey,
@@ -194,8 +194,8 @@ func (c *Control) RotateKey(ctx context.Context, actor Actor, name, overlap stri
 			return err
 		}
 		span := read(d, d.focus+".overlap", overlap, domain.ParseSpan)
-		if span > MaxOverlap {
-			d.mistakes.Addf(d.focus+".overlap", "The overlap is at most %s.", domain.Span(MaxOverlap))
+		if span > maxOverlap {
+			d.mistakes.Addf(d.focus+".overlap", "The overlap is at most %s.", domain.Span(maxOverlap))
 		}
 		previous := k.Hash
 		d.setSecret(k, secret)

@@ -52,7 +52,7 @@ func (l *Ledger) apply(ctx context.Context, changes []change, trusting bool) err
 	for _, c := range changes {
 		counts[c.Request.Tenant]++
 	}
-	return l.store.WriteLog(ctx, func(w *store.LogWriter) error {
+	return l.store.WriteBatch(ctx, func(w *store.Batch) error {
 		logs, err := w.Lock(counts)
 		if err != nil {
 			return err

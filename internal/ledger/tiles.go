@@ -18,7 +18,7 @@ const clockSlack = 10 * time.Minute
 
 // rollUp adds the ended requests among some entries to the roll-ups, and takes out the rows that they replace.
 // One request changes a dozen tiles, as do a thousand, so a quiet tenant's are kept loose until there are more.
-func (l *Ledger) rollUp(w *store.LogWriter, logs store.TenantLogs, entries []store.LogEntry, replaced []store.StoredRequest) error {
+func (l *Ledger) rollUp(w *store.Batch, logs store.TenantLogs, entries []store.LogEntry, replaced []store.StoredRequest) error {
 	sums := tenantSums{}
 	count := func(record []byte, sign int64) {
 		if r, err := decode(record); err != nil {

@@ -56,7 +56,7 @@ func OpenStore(ctx context.Context, dir, databaseURL, secretKey string) (_ *stor
 			return nil, err
 		}
 	}
-	if config.SecretKey, err = ParseSecretKey(secretKey); err != nil {
+	if config.SecretKey, err = parseSecretKey(secretKey); err != nil {
 		return nil, err
 	}
 	db, err := store.Open(ctx, config)
@@ -78,8 +78,8 @@ func checkNotPostgres(dir string) error {
 	return nil
 }
 
-// ParseSecretKey reads 64 hex digits.
-func ParseSecretKey(text string) ([32]byte, error) {
+// parseSecretKey reads 64 hex digits.
+func parseSecretKey(text string) ([32]byte, error) {
 	key, err := hex.DecodeString(strings.TrimSpace(text))
 	if err != nil || len(key) != 32 {
 		return [32]byte{}, errors.New("the secret key must be 64 hex digits; `openssl rand -hex 32` makes one")

@@ -35,7 +35,7 @@ func (r Records) config() (config store.Config, err error) {
 			return config, fmt.Errorf("no secret key; give --secret-key, or put %s in --data: %w", keyFile, err)
 		}
 	}
-	config.SecretKey, err = ParseSecretKey(string(text))
+	config.SecretKey, err = parseSecretKey(string(text))
 	return config, err
 }
 
@@ -173,7 +173,7 @@ func (r Records) rotating(work func(store.Config) error) error {
 }
 
 func rotate(ctx context.Context, config store.Config, next string) (int, error) {
-	key, err := ParseSecretKey(next)
+	key, err := parseSecretKey(next)
 	if err != nil {
 		return 0, fmt.Errorf("the new key: %w", err)
 	}

@@ -7,10 +7,10 @@ import (
 	"sync"
 )
 
-// MaxEvent is the most bytes that one event of a stream may have.
-const MaxEvent = 64 << 20
+// maxEvent is the most bytes that one event of a stream may have.
+const maxEvent = 64 << 20
 
-// ErrEventTooLarge ends a stream with an event longer than MaxEvent.
+// ErrEventTooLarge ends a stream with an event longer than maxEvent.
 var ErrEventTooLarge = errors.New("the provider sent an event of more than 64 MiB")
 
 const bufferSize = 16 << 10
@@ -78,11 +78,11 @@ func (f *framer) take() (raw []byte, taken frame) {
 func (f *framer) fill() {
 	held := len(f.rest)
 	switch {
-	case held >= MaxEvent:
+	case held >= maxEvent:
 		f.err = ErrEventTooLarge
 		return
 	case held == cap(f.buffer):
-		f.buffer = append(make([]byte, 0, min(2*held, MaxEvent)), f.rest...)
+		f.buffer = append(make([]byte, 0, min(2*held, maxEvent)), f.rest...)
 	case held < bufferSize/2 && held < len(f.buffer): // also lets go of a buffer that one large event needed
 		f.buffer = append(f.pooled[:0], f.rest...)
 	case len(f.buffer) == cap(f.buffer):

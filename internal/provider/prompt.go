@@ -120,33 +120,6 @@ func (p *parser) legacyPrompts() {
 	})
 }
 
-// reference reads an id, or an object that has one under the given key, and reports whether there was one.
-func (p *parser) reference(key string) (found bool) {
-	if p.peek() == '"' {
-		return p.refer(p.word())
-	}
-	for more := p.enter('{'); more; more = p.more('}') {
-		if string(p.key()) == key {
-			found = p.refer(p.word()) || found
-		} else {
-			p.skip()
-		}
-	}
-	return found
-}
-
-func (p *parser) refer(id []byte) bool {
-	if len(id) > 0 {
-		p.keepRef(label(id))
-	}
-	return len(id) > 0
-}
-
-// keepRef always keeps the newest reference, whose origin is the likeliest to be remembered.
-func (p *parser) keepRef(ref string) {
-	p.r.Refs = append(p.r.Refs[:min(len(p.r.Refs), maxRefs-1)], ref)
-}
-
 func (p *parser) cacheControl() {
 	p.cacheable = p.cacheable || p.peek() == '{'
 	for more := p.enter('{'); more; more = p.more('}') {

@@ -80,33 +80,3 @@ func (p *parser) toolKind(kind []byte) {
 		p.r.SideEffects = p.r.SideEffects || !slices.ContainsFunc(readingTools, begins)
 	}
 }
-
-// ids reads one id or a list of them. An object that names state may stand for each.
-func (p *parser) ids() {
-	p.each(func() {
-		if p.peek() == '"' {
-			p.refer(p.word())
-		} else {
-			p.state()
-		}
-	})
-}
-
-// state reads a tool's settings for what they name at the provider, and returns where their type says that it runs.
-func (p *parser) state() (runs site) {
-	for more := p.enter('{'); more; more = p.more('}') {
-		switch string(p.key()) {
-		case "id", "container_id", "file_id", "file_ids", "skills", "fileSearchStoreNames", "file_search_store_names":
-			p.ids()
-		case "type":
-			runs |= siteOf(p.word(), "local")
-		case "skill_id":
-			if id := p.word(); hasPrefix(id, "skill") { // the provider's own, such as pptx, are on every account
-				p.refer(id)
-			}
-		default:
-			p.skip()
-		}
-	}
-	return runs
-}

@@ -10,7 +10,6 @@ import (
 	"strconv"
 
 	"sluice/domain"
-	"sluice/internal/provider"
 )
 
 var errUntranslatable = errors.New("it could not be translated")
@@ -53,43 +52,6 @@ func cutShort(resp *http.Response, body []byte) bool {
 func (a *attempt) succeed(status int) {
 	a.settle(domain.Verdict{Cause: domain.CauseOK})
 	a.relay.end(&a.call.Log, domain.OutcomeOK, status, "")
-}
-
-// relayUnmetered passes on an answer that we cannot read, as it comes: it may be a large file.
-func (a *attempt) relayUnmetered(ctx context.Context, resp *http.Response, w Writer) error {
-	a.keepOrigins(provider.Answer{Refs: provider.StartedUpload(resp.Header)}) // before its bytes can follow
-	a.call.setHeader(w.Header(), resp.Header)
-	w.WriteHeader(resp.StatusCode)
-	out := flusher{Writer: w}
-	_, err := io.Copy(&out, resp.Body)
-	switch {
-	case err == nil:
-		a.identify(a.call.Request.ReadAnswer(a.target.account, out.head))
-		a.succeed(resp.StatusCode)
-		return nil
-	case out.err != nil || callerLeft(ctx):
-		a.interrupt(resp.StatusCode, leftVerdict)
-	default:
-		a.interrupt(resp.StatusCode, a.cutVerdict(ctx, err))
-	}
-	return ErrCut
-}
-
-// maxHead is enough for an answer that describes what a call created, such as an uploaded file.
-const maxHead = 64 << 10
-
-type flusher struct {
-	Writer
-	head []byte
-	err  error
-}
-
-func (f *flusher) Write(p []byte) (n int, _ error) {
-	f.head = append(f.head, p[:min(len(p), maxHead-len(f.head))]...)
-	if n, f.err = f.Writer.Write(p); f.err == nil {
-		f.err = f.FlushError()
-	}
-	return n, f.err
 }
 
 func writeWhole(w http.ResponseWriter, status int, body []byte) {

@@ -69,7 +69,7 @@ func (s *Store) BeginImport(ctx context.Context, i *Import) error {
 // AddLines stores jobs of an import in the order of their lines, and returns those whose name was taken.
 func (s *Store) AddLines(ctx context.Context, jobs []Job) (duplicates []Job, err error) {
 	var stored []string
-	err = s.WriteLog(ctx, func(w *LogWriter) error {
+	err = s.WriteBatch(ctx, func(w *Batch) error {
 		stored, err = insertJobs(w, jobs)
 		return err
 	})

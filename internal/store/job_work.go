@@ -33,7 +33,7 @@ func (w JobWork) NextDue(ctx context.Context, feed string, below int64) (time.Ti
 // of those that may be sent: still held, not cancelled, and not of an import that has been stopped.
 // One that starts while InFlight is a repeat. A job that has not ended goes back into the queue, at its old place.
 func (w JobWork) Record(ctx context.Context, starting, ran []*Job) (started []string, err error) {
-	err = w.store.WriteLog(ctx, func(writer *LogWriter) error {
+	err = w.store.WriteBatch(ctx, func(writer *Batch) error {
 		if err := w.finish(writer, ran); err != nil || len(starting) == 0 {
 			return err
 		}
@@ -74,7 +74,7 @@ var intoFinished = insertion{
 }
 
 // finish is Finish with other changes for each row.
-func (w JobWork) finish(writer *LogWriter, ran []*Job) error {
+func (w JobWork) finish(writer *Batch, ran []*Job) error {
 	in := writer.inserter(intoFinished, w.holder)
 	var single []string
 	for _, j := range ran {

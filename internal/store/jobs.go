@@ -94,7 +94,7 @@ func (j *Job) Line() int {
 func (s *Store) AddJob(ctx context.Context, job *Job, feed Feed, callback *Callback) (added bool, err error) {
 	prefix, _ := JobSet{Tenant: job.TenantID}.bounds()
 	job.ID = prefix + stamp()
-	err = s.WriteLog(ctx, func(w *LogWriter) error {
+	err = s.WriteBatch(ctx, func(w *Batch) error {
 		stored, err := insertJobs(w, []Job{*job})
 		if added = len(stored) > 0; !added {
 			return err
@@ -116,7 +116,7 @@ var intoJobs = newInsertion("jobs", "ON CONFLICT (tenant_id, import_id, name) DO
 	"feed_id text", "digest text", "model text", "weight bigint", "created_at bigint", "due_at bigint", "expires_at bigint", "sealed_request bytea")
 
 // insertJobs adds jobs of one set, in the order of their IDs, and returns the IDs of those whose name was free.
-func insertJobs(w *LogWriter, jobs []Job) (stored []string, err error) {
+func insertJobs(w *Batch, jobs []Job) (stored []string, err error) {
 	in := w.inserter(intoJobs)
 	for i := range jobs {
 		j := &jobs[i]

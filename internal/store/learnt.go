@@ -9,7 +9,7 @@ import (
 
 // SaveLearnt keeps what the limiter has learnt about some accounts, in one transaction. It skips deleted tenants.
 func (s *Store) SaveLearnt(ctx context.Context, all []domain.Learnt) error {
-	return s.WriteLog(ctx, func(w *LogWriter) error {
+	return s.WriteBatch(ctx, func(w *Batch) error {
 		hold := ""
 		if w.postgres {
 			hold = "FOR KEY SHARE" // or a deletion of the tenant could take these rows in another order

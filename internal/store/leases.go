@@ -49,7 +49,7 @@ func (l *Leases) Interval() time.Duration { return l.term / 4 }
 
 // write keeps PostgreSQL to the indexes: its statistics know nothing of a backlog that has just arrived.
 func (l *Leases) write(ctx context.Context, fn func(tx *gorm.DB) error) error {
-	return l.store.WriteLog(ctx, func(w *LogWriter) error { return fn(w.tx) })
+	return l.store.WriteBatch(ctx, func(w *Batch) error { return fn(w.tx) })
 }
 
 // Keep renews leases in transactions of its own, and returns the IDs of the rows that are still this holder's.

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"slices"
 	"time"
 
@@ -162,24 +161,6 @@ func (r *LogReader) Oldest() (time.Time, error) {
 func (r *LogReader) OpenRequests(fn func(record []byte) error) error {
 	var record sql.RawBytes
 	return eachRow(r.tx.Raw("SELECT record FROM open_requests WHERE tenant_id = ?", r.tenant), func() error { return fn(record) }, &record)
-}
-
-// eachRow scans each row into values and calls fn.
-func eachRow(query *gorm.DB, fn func() error, values ...any) error {
-	rows, err := query.Rows()
-	if err != nil {
-		return err
-	}
-	return scanRows(rows, fn, values...)
-}
-
-func scanRows(rows *sql.Rows, fn func() error, values ...any) (err error) {
-	for err == nil && rows.Next() {
-		if err = rows.Scan(values...); err == nil {
-			err = fn()
-		}
-	}
-	return errors.Join(err, rows.Close(), rows.Err())
 }
 
 // LoggedTenants lists the tenants that have made a request.

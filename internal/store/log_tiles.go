@@ -84,35 +84,6 @@ func (r *LogReader) Tiles(series string, step time.Duration, p domain.Period, pa
 	return eachRow(query, func() error { return fn(time.UnixMicro(at), cells) }, &at, &cells)
 }
 
-// looseSize is about how many requests a tenant's roll-ups may lack.
-const looseSize = 64
-
-// MayKeepLoose reports whether the requests that Lock was told of are too few, with those before them, to be worth rolling up.
-// The tenant's ID keeps tenants of the same pace from all coming due in one batch.
-func (w *TenantLog) MayKeepLoose() bool {
-	return (w.written+int64(w.tenant))%looseSize >= int64(w.adding)
-}
-
-// KeepLoose stores the records of ended requests that the roll-ups lack.
-func (w *LogWriter) KeepLoose(entries []LogEntry) error {
-	in := w.inserter(intoLoose)
-	for _, e := range entries {
-		in.add(int64(e.Request.Tenant), e.Record)
-	}
-	return in.finish()
-}
-
-// TakeLoose removes the loose records, and passes each to fn.
-func (w *TenantLog) TakeLoose(fn func(record []byte) error) error {
-	return w.take(fn, "DELETE FROM loose_requests WHERE tenant_id = $1 RETURNING record", int64(w.tenant))
-}
-
-// Loose passes each loose record to fn.
-func (r *LogReader) Loose(fn func(record []byte) error) error {
-	var record sql.RawBytes
-	return eachRow(r.tx.Raw("SELECT record FROM loose_requests WHERE tenant_id = ?", r.tenant), func() error { return fn(record) }, &record)
-}
-
 // LayeredTiles lists the starts of a series' tiles, before a time, that have more than one level in a part.
 func (r *LogReader) LayeredTiles(series string, step time.Duration, before time.Time) (starts []int64, err error) {
 	err = r.tx.Raw("SELECT at FROM rollups WHERE tenant_id = ? AND series = ? AND step = ? AND at < ? GROUP BY at, part HAVING COUNT(*) > 1 ORDER BY at",
@@ -123,14 +94,4 @@ func (r *LogReader) LayeredTiles(series string, step time.Duration, before time.
 // TakeTile removes all of a tile, and passes the cells of each level to fn.
 func (w *TenantLog) TakeTile(series string, step time.Duration, at int64, fn func(cells []byte) error) error {
 	return w.take(fn, "DELETE FROM rollups WHERE tenant_id = $1 AND series = $2 AND step = $3 AND at = $4 RETURNING cells", int64(w.tenant), series, step.Microseconds(), at)
-}
-
-// take passes to fn the one value of each row that a statement returns.
-func (w *LogWriter) take(fn func([]byte) error, query string, args ...any) error {
-	rows, err := w.query(query, args...)
-	if err != nil {
-		return err
-	}
-	var value sql.RawBytes
-	return scanRows(rows, func() error { return fn(value) }, &value)
 }

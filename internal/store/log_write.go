@@ -21,9 +21,9 @@ type LogEntry struct {
 	Record  []byte
 }
 
-// TenantLog is a tenant's log that a LogWriter has locked.
+// TenantLog is a tenant's log that a Batch has locked.
 type TenantLog struct {
-	*LogWriter
+	*Batch
 	tenant  domain.TenantID
 	written int64 // requests, with those that are being added
 	adding  int
@@ -33,7 +33,7 @@ type TenantLog struct {
 type TenantLogs map[domain.TenantID]*TenantLog
 
 // Lock keeps other nodes out of some tenants' logs, to write about that many requests to each.
-func (w *LogWriter) Lock(requests map[domain.TenantID]int) (TenantLogs, error) {
+func (w *Batch) Lock(requests map[domain.TenantID]int) (TenantLogs, error) {
 	const upsert = `INSERT INTO logs (tenant_id, written, pruned_before) %s
 		ON CONFLICT (tenant_id) DO UPDATE SET written = logs.written + excluded.written RETURNING tenant_id, written`
 	var rows *sql.Rows
@@ -52,7 +52,7 @@ func (w *LogWriter) Lock(requests map[domain.TenantID]int) (TenantLogs, error) {
 	if err != nil {
 		return nil, err
 	}
-	logs, row := make(TenantLogs, len(requests)), TenantLog{LogWriter: w}
+	logs, row := make(TenantLogs, len(requests)), TenantLog{Batch: w}
 	return logs, scanRows(rows, func() error {
 		row.adding = requests[row.tenant]
 		logs[row.tenant] = new(row)
@@ -62,7 +62,7 @@ func (w *LogWriter) Lock(requests map[domain.TenantID]int) (TenantLogs, error) {
 
 // ChangeLog runs fn in a transaction on one tenant's log, unless the tenant has been deleted.
 func (s *Store) ChangeLog(ctx context.Context, tenant domain.TenantID, fn func(*TenantLog) error) error {
-	return s.WriteLog(ctx, func(w *LogWriter) error {
+	return s.WriteBatch(ctx, func(w *Batch) error {
 		logs, err := w.Lock(map[domain.TenantID]int{tenant: 0})
 		if err != nil || logs[tenant] == nil {
 			return err
@@ -72,7 +72,7 @@ func (s *Store) ChangeLog(ctx context.Context, tenant domain.TenantID, fn func(*
 }
 
 // Find returns the rows of these requests.
-func (w *LogWriter) Find(keys []RequestKey) ([]StoredRequest, error) {
+func (w *Batch) Find(keys []RequestKey) ([]StoredRequest, error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}
@@ -85,7 +85,7 @@ func (w *LogWriter) Find(keys []RequestKey) ([]StoredRequest, error) {
 }
 
 // Delete removes rows that Find returned.
-func (w *LogWriter) Delete(rows []StoredRequest) error {
+func (w *Batch) Delete(rows []StoredRequest) error {
 	keys := map[string][]RequestKey{}
 	for _, row := range rows {
 		table := "requests"
@@ -115,7 +115,7 @@ var (
 )
 
 // Insert adds requests that have no row to the logs. Open ones belong to the node.
-func (w *LogWriter) Insert(logs TenantLogs, node string, entries []LogEntry) error {
+func (w *Batch) Insert(logs TenantLogs, node string, entries []LogEntry) error {
 	ended, open, refs := w.inserter(intoRequests), w.inserter(intoOpen), w.inserter(intoRefs)
 	for _, e := range entries {
 		r, tenant := e.Request, int64(e.Request.Tenant)

@@ -19,8 +19,8 @@ type Person struct {
 	Subject      string // their name at the identity provider, or empty
 }
 
-// ErrAddressTaken means that someone already signs in with the address.
-var ErrAddressTaken = &domain.Error{Code: domain.CodeConflict, Field: "email", Message: "Someone already signs in with this address."}
+// errAddressTaken means that someone already signs in with the address.
+var errAddressTaken = &domain.Error{Code: domain.CodeConflict, Field: "email", Message: "Someone already signs in with this address."}
 
 // HasPeople reports whether anyone can sign in yet.
 func (s *Store) HasPeople(ctx context.Context) (bool, error) {
@@ -55,7 +55,7 @@ func (s *Store) AddPerson(ctx context.Context, p *Person, via *Link) error {
 		return tx.Create(p).Error
 	})
 	if errors.Is(err, gorm.ErrDuplicatedKey) {
-		return ErrAddressTaken
+		return errAddressTaken
 	}
 	return err
 }

@@ -27,7 +27,7 @@ func newInsertion(table, conflict string, columns ...string) insertion {
 // inserter is an insertion under way.
 type inserter struct {
 	insertion
-	w       *LogWriter
+	w       *Batch
 	args    []any
 	shared  int
 	columns [][]any
@@ -35,7 +35,7 @@ type inserter struct {
 }
 
 // inserter takes the arguments that come before the columns, if the statement has any.
-func (w *LogWriter) inserter(into insertion, shared ...any) *inserter {
+func (w *Batch) inserter(into insertion, shared ...any) *inserter {
 	return &inserter{insertion: into, w: w, args: shared, shared: len(shared)}
 }
 

@@ -10,8 +10,8 @@ import (
 	"sluice/internal/pause"
 )
 
-// LogWriter changes tenants' logs in one transaction.
-type LogWriter struct {
+// Batch is a transaction for many rows: it prepares each statement once.
+type Batch struct {
 	pause.Pauses
 
 	tx       *gorm.DB
@@ -20,10 +20,10 @@ type LogWriter struct {
 	prepared map[string]*sql.Stmt
 }
 
-// WriteLog runs fn in a transaction.
-func (s *Store) WriteLog(ctx context.Context, fn func(*LogWriter) error) error {
+// WriteBatch runs fn in a transaction.
+func (s *Store) WriteBatch(ctx context.Context, fn func(*Batch) error) error {
 	return s.writeWith(ctx, followIndexes, func(tx *gorm.DB) error {
-		w := &LogWriter{tx: tx, ctx: ctx, postgres: s.Postgres(), prepared: map[string]*sql.Stmt{}}
+		w := &Batch{tx: tx, ctx: ctx, postgres: s.Postgres(), prepared: map[string]*sql.Stmt{}}
 		if !w.postgres {
 			// SQLite's driver would start a goroutine for each row to watch ctx. The transaction does already.
 			w.ctx = context.WithoutCancel(ctx)
@@ -35,7 +35,7 @@ func (s *Store) WriteLog(ctx context.Context, fn func(*LogWriter) error) error {
 }
 
 // statement prepares a query once in the transaction, which also closes it.
-func (w *LogWriter) statement(query string) (stmt *sql.Stmt, err error) {
+func (w *Batch) statement(query string) (stmt *sql.Stmt, err error) {
 	w.PauseIfDue()
 	if stmt = w.prepared[query]; stmt == nil {
 		stmt, err = w.tx.Statement.ConnPool.PrepareContext(w.ctx, query)
@@ -44,7 +44,7 @@ func (w *LogWriter) statement(query string) (stmt *sql.Stmt, err error) {
 	return stmt, err
 }
 
-func (w *LogWriter) exec(query string, args ...any) error {
+func (w *Batch) exec(query string, args ...any) error {
 	stmt, err := w.statement(query)
 	if err == nil {
 		_, err = stmt.ExecContext(w.ctx, args...)
@@ -52,7 +52,7 @@ func (w *LogWriter) exec(query string, args ...any) error {
 	return err
 }
 
-func (w *LogWriter) query(query string, args ...any) (*sql.Rows, error) {
+func (w *Batch) query(query string, args ...any) (*sql.Rows, error) {
 	stmt, err := w.statement(query)
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func (w *LogWriter) query(query string, args ...any) (*sql.Rows, error) {
 }
 
 // scan reads one value from a query that gives one row or none.
-func (w *LogWriter) scan(value any, query string, args ...any) (found bool, err error) {
+func (w *Batch) scan(value any, query string, args ...any) (found bool, err error) {
 	stmt, err := w.statement(query)
 	if err == nil {
 		err = stmt.QueryRowContext(w.ctx, args...).Scan(value)
@@ -70,4 +70,14 @@ func (w *LogWriter) scan(value any, query string, args ...any) (found bool, err 
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// take passes to fn the one value of each row that a statement returns.
+func (w *Batch) take(fn func([]byte) error, query string, args ...any) error {
+	rows, err := w.query(query, args...)
+	if err != nil {
+		return err
+	}
+	var value sql.RawBytes
+	return scanRows(rows, func() error { return fn(value) }, &value)
 }
