@@ -72,3 +72,19 @@ func TestRestartForgetsNoCallOfASmallOrADeepBucket(t *testing.T) {
 		equal(r, "two minutes later", r.passes(ask{}), 20)
 	})
 }
+
+func TestAFailedSaveIsTriedAgainWithoutFurtherCalls(t *testing.T) {
+	run(t, tenantWith(), func(r *rig) {
+		saved := func() int {
+			states, _ := r.ledger.LoadLearnt(r.Context(), 1)
+			return len(states)
+		}
+		r.admitted(ask{cap: 100}).ok(50)
+		r.ledger.down.Store(true)
+		time.Sleep(100 * time.Second)
+		equal(r, "accounts saved in the outage", saved(), 0)
+		r.ledger.down.Store(false)
+		time.Sleep(time.Minute)
+		equal(r, "accounts saved after it", saved(), 1)
+	})
+}

@@ -291,6 +291,9 @@ func (l *ledger) Uses(_ context.Context, _ domain.TenantID, q domain.UseQuery) (
 func (l *ledger) SaveLearnt(_ context.Context, all []domain.Learnt) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.down.Load() {
+		return errors.New("the database is down")
+	}
 	if l.learnt == nil {
 		l.learnt = map[string][]byte{}
 	}
