@@ -147,7 +147,7 @@ func (w *Batch) Insert(logs TenantLogs, node string, entries []LogEntry) error {
 // Provider request IDs are random, so in a plain index each would dirty a page of its own. They are
 // indexed on shelves instead: writes go to the few pages of the newest, and a search looks on each.
 const (
-	shelfSize = 1 << 14
+	shelfSize = 1 << 13
 	hashBits  = 32
 )
 
