@@ -62,7 +62,7 @@ func (l *bigLog) seed(ctx context.Context, requests int) (err error) {
 	err = execAll(ctx, db, fmt.Sprint("DELETE FROM rollups WHERE step > ", day.Microseconds()), fmt.Sprintf(`WITH RECURSIVE days (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM days WHERE n < %d)
 		INSERT INTO rollups SELECT tenant_id, series, step, at - n * 86400000000, part, level + 100 * (n %% 2), cells
 		FROM days CROSS JOIN rollups WHERE step > 60000000 OR step = 60000000 AND n = 1`, 2*logDays-1),
-		fmt.Sprintf("UPDATE logs SET written = %d, pruned_before = %d", logDays*shelves<<14, l.Period.Start.UnixMicro()))
+		fmt.Sprintf("UPDATE logs SET written = %d, pruned_before = %d", logDays*shelves*store.ShelfSize, l.Period.Start.UnixMicro()))
 	if err == nil {
 		err = l.insertLongTiles(ctx, db, lastDay)
 	}

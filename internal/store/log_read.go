@@ -133,7 +133,7 @@ func (r *LogReader) WithProviderID(id string) ([]string, error) {
 			return nil, err
 		}
 		var refs []int64
-		for shelf := oldest.Int64 >> hashBits; oldest.Valid && shelf <= r.written/shelfSize; shelf++ {
+		for shelf := oldest.Int64 >> hashBits; oldest.Valid && shelf <= r.written/ShelfSize; shelf++ {
 			refs = append(refs, ref(shelf, id))
 		}
 		for chunk := range slices.Chunk(refs, idsPerQuery) {

@@ -133,7 +133,7 @@ func (w *Batch) Insert(logs TenantLogs, node string, entries []LogEntry) error {
 				if last != nil {
 					refs.add(tenant, r.ID, last)
 				}
-				last = ref(logs[r.Tenant].written/shelfSize, id)
+				last = ref(logs[r.Tenant].written/ShelfSize, id)
 			}
 		}
 		ended.add(tenant, r.ID, e.Version, r.Account, r.Model, r.Key, r.User, r.JobID, string(r.Outcome), int64(len(r.Attempts)), last, e.Record)
@@ -144,12 +144,12 @@ func (w *Batch) Insert(logs TenantLogs, node string, entries []LogEntry) error {
 	return nil
 }
 
-// Provider request IDs are random, so in a plain index each would dirty a page of its own. They are
-// indexed on shelves instead: writes go to the few pages of the newest, and a search looks on each.
-const (
-	shelfSize = 1 << 13
-	hashBits  = 32
-)
+// ShelfSize is how many requests share a shelf. Provider request IDs are random, so in a plain index each would dirty
+// a page of its own. They are indexed on shelves instead: writes go to the few pages of the newest, and a search looks
+// on each. Stored shelves allow it to be lowered, and not raised.
+const ShelfSize = 1 << 13
+
+const hashBits = 32
 
 func ref(shelf int64, providerRequestID string) int64 {
 	return shelf<<hashBits | int64(crc32.ChecksumIEEE([]byte(providerRequestID)))
