@@ -125,7 +125,7 @@ const idsPerQuery = 500
 func (r *LogReader) WithProviderID(id string) ([]string, error) {
 	var ids []string
 	for _, table := range [...]string{"requests", "request_refs"} {
-		if r.tx.Name() != "postgres" { // lacking statistics, SQLite may prefer to scan the primary key
+		if !isPostgres(r.tx) { // lacking statistics, SQLite may prefer to scan the primary key
 			table += " INDEXED BY " + table + "_by_ref"
 		}
 		var oldest sql.NullInt64
