@@ -23,7 +23,7 @@ func (s *Server) admitRoutes() {
 	}, s.admit)
 	route(s, domain.RoleApp, huma.Operation{
 		OperationID: "settle", Method: http.MethodPost, Path: "/admissions/{id}/settle", Tags: tags,
-		Summary: "Report how the call went", MaxBodyBytes: maxBodyBytes, BodyReadTimeout: bodyTimeout, SkipValidateBody: true,
+		Summary: "Report how the call went", MaxBodyBytes: maxBodyBytes, SkipValidateBody: true,
 	}, s.settle)
 	route(s, domain.RoleApp, huma.Operation{
 		OperationID: "extend", Method: http.MethodPost, Path: "/admissions/{id}/extend", Tags: tags,

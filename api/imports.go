@@ -124,7 +124,7 @@ func (s *Server) importResults(ctx context.Context, caller domain.Caller, in *st
 	return &huma.StreamResponse{Body: func(out huma.Context) {
 		out.SetHeader("Content-Type", jobs.ResultsType)
 		out.SetHeader("X-Content-Type-Options", "nosniff")
-		if err := write(newCallerWriter(humagin.Unwrap(out))); err != nil {
+		if err := write(out.BodyWriter()); err != nil {
 			s.Log.Warn("a download of results was cut", "tenant", caller.Tenant.Name, "error", err)
 			panic(http.ErrAbortHandler) // it must not look complete
 		}

@@ -20,7 +20,7 @@ func jobOperation(method, path, id, summary string) huma.Operation {
 
 func (s *Server) jobRoutes() {
 	submit := jobOperation(http.MethodPost, "/jobs", "submit-job", "Store a request, to be run when there is room")
-	submit.DefaultStatus, submit.MaxBodyBytes, submit.BodyReadTimeout = http.StatusAccepted, jobs.MaxBodyBytes, bodyTimeout
+	submit.DefaultStatus, submit.MaxBodyBytes = http.StatusAccepted, jobs.MaxBodyBytes
 	route(s, domain.RoleApp, submit, s.submitJob)
 	route(s, domain.RoleApp, jobOperation(http.MethodGet, "/jobs", "list-jobs", "List jobs"), s.listJobs)
 	route(s, domain.RoleApp, jobOperation(http.MethodGet, "/jobs/{id}", "get-job", "Get a job and its result"), s.getJob)

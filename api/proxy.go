@@ -18,16 +18,22 @@ import (
 	"sluice/internal/relay"
 )
 
-const (
-	// maxBodyBytes is the most that Anthropic takes. It holds before and after decompression.
-	maxBodyBytes = 128 << 20
-	bodyTimeout  = 2 * time.Minute
-)
+// maxBodyBytes is the most that Anthropic takes. It holds before and after decompression.
+const maxBodyBytes = 128 << 20
+
+// proxyWriter goes round gin's writer to flush, since that hides the error.
+type proxyWriter struct{ gin.ResponseWriter }
+
+func (w proxyWriter) Unwrap() http.ResponseWriter {
+	return w.ResponseWriter.(interface{ Unwrap() http.ResponseWriter }).Unwrap()
+}
+
+func (w proxyWriter) FlushError() error { return http.NewResponseController(w.Unwrap()).Flush() }
 
 // proxy serves one provider API.
 func (s *Server) proxy(api domain.API) gin.HandlerFunc {
 	return func(c *gin.Context) {
-		r, w := c.Request, newCallerWriter(c)
+		r, w := c.Request, proxyWriter{c.Writer}
 		caller, err := s.Control.Snapshot().Authenticate(provider.CallerKey(r), domain.RoleApp, time.Now())
 		if err != nil {
 			relay.WriteError(w, api, domain.AsError(err))
@@ -38,7 +44,7 @@ func (s *Server) proxy(api domain.API) gin.HandlerFunc {
 			return
 		}
 		call := relay.NewCall(caller, domain.ViaProxy)
-		if err := readCall(call, api, r, w.control); err != nil {
+		if err := readCall(call, api, r); err != nil {
 			_ = s.Relay.Refuse(call, api, w, err) // it has been written and logged
 			return
 		}
@@ -55,7 +61,7 @@ func (s *Server) proxy(api domain.API) gin.HandlerFunc {
 }
 
 // readCall fills in the call from the request's path, headers and body.
-func readCall(call *relay.Call, api domain.API, r *http.Request, control *http.ResponseController) error {
+func readCall(call *relay.Call, api domain.API, r *http.Request) error {
 	path := strings.TrimPrefix(r.URL.EscapedPath(), "/"+string(api))
 	call.Log.Endpoint = domain.Clean(path, domain.MaxLabel)
 	h := r.Header
@@ -76,7 +82,7 @@ func readCall(call *relay.Call, api domain.API, r *http.Request, control *http.R
 	if err != nil {
 		return err
 	}
-	body, err := readBody(r, control)
+	body, err := readBody(r)
 	if err != nil {
 		return err
 	}
@@ -85,12 +91,10 @@ func readCall(call *relay.Call, api domain.API, r *http.Request, control *http.R
 }
 
 // readBody reads the whole body, decompressed, within its caps of size and time.
-func readBody(r *http.Request, control *http.ResponseController) ([]byte, error) {
+func readBody(r *http.Request) ([]byte, error) {
 	if r.ContentLength == 0 {
 		return nil, nil
 	}
-	// net/http lifts this deadline at the body's end. Setting it fails only on a closed connection.
-	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
 	body, err := relay.ReadAll(r.Body, r.ContentLength, maxBodyBytes)
 	if encoding := r.Header.Get("Content-Encoding"); err == nil && encoding != "" {
 		var decoded io.Reader

@@ -36,6 +36,7 @@ type reply[T any] struct{ Body T }
 
 // secure makes the operation ask for a key, and says so in the OpenAPI document.
 func (s *Server) secure(op *huma.Operation, role domain.Role) {
+	op.BodyReadTimeout = bodyTimeout // in place of huma's 5 s
 	op.Security = []map[string][]string{{"key": {string(role)}}}
 	op.Middlewares = append(huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
 		c := humagin.Unwrap(ctx)

@@ -66,7 +66,7 @@ func (n *Node) serve(context.Context) error {
 	calls, cut := context.WithCancelCause(context.Background())
 	n.cutCalls = cut
 	n.server = &http.Server{
-		Handler:           n.noteTraffic(handler),
+		Handler:           n.noteTraffic(api.DropStalled(handler)),
 		BaseContext:       func(net.Listener) context.Context { return calls },
 		MaxHeaderBytes:    maxHeaderBytes,
 		ReadHeaderTimeout: headerTimeout,

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"time"
 
 	"sluice/internal/provider"
 )
@@ -42,5 +43,7 @@ func (f *flusher) Write(p []byte) (n int, _ error) {
 	if n, f.err = f.Writer.Write(p); f.err == nil {
 		f.err = f.FlushError()
 	}
+	// There are no keep-alives here, and over HTTP/2 a write's deadline would end the silence that follows it.
+	_ = http.NewResponseController(f.Writer).SetWriteDeadline(time.Time{})
 	return n, f.err
 }

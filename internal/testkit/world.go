@@ -136,7 +136,7 @@ func (w *World) boot(addr string) {
 	}
 	w.Node = n
 	if addr == "" { // a restart keeps the URL, which other goroutines may be reading
-		w.URL = "http://" + n.Listener.Addr().String()
+		w.URL = node.DefaultURL(n.Listener.Addr().String(), n.TLS)
 	}
 }
 
