@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"path"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -12,18 +14,22 @@ import (
 	"sluice/domain"
 )
 
-var fuzzTargets = []string{chat, responses, messages, generateSSE, generateAll, "/openai/deployments/d/completions"}
+var fuzzTargets = []string{chat, responses, messages, generateSSE, generateAll, "/openai/deployments/d/completions", images}
 
 // What we read from a body is what another parser reads from the bytes that we send.
 func FuzzParse(f *testing.F) {
-	for i, body := range []string{
+	for _, body := range []string{
 		chatStream, `{"model":"m","stream":true,"max_tokens":5,"stream_options":{"a":[1,"\\"]},"messages":[{"content":"\u6f22\""}]}`,
 		`{"mod\u0065l":"m","max_tokens":1e2,"system":[{"cache_control":{"ttl":"1h"}}],"tools":[{"type":"mcp"}]}`,
 		`{"contents":[{"parts":[{"inlineData":{"data":"AA","mimeType":"image/png"}}]}],"generationConfig":{"candidateCount":"2"}}`,
 		`{"model":"m","input":[{"type":"item_reference","id":"a"},{"encrypted_content":"b"}]}`, `{ }`,
+		`{"model":"m","previous_response_id":"r","input":[{"id":"a"},{"type":"additional_tools","tools":[{"type":"tool_search","execution":"client"}]}]}`,
+		`{"model":"m","container":{"skills":[{"skill_id":"skill_1"}]},"tools":[{"type":"shell","environment":{"type":"local","file_ids":["f"]}}]}`,
+		`{"model":"m","tools":[{"fileSearch":{"fileSearchStoreNames":["s"]}}],"background":"opaque"}`,
 	} {
-		f.Add(uint8(i), body)
-		f.Add(uint8(0), body)
+		for target := range fuzzTargets {
+			f.Add(uint8(target), body)
+		}
 	}
 	f.Fuzz(func(t *testing.T, target uint8, body string) {
 		r, err := tryParse(fuzzTargets[int(target)%len(fuzzTargets)], body)
@@ -82,6 +88,30 @@ func FuzzStream(f *testing.F) {
 	})
 }
 
+// An app can put anything into the headers and the body that it settles with.
+func FuzzReported(f *testing.F) {
+	f.Add("100", "-1", "6m0s", chatUsage)
+	f.Add("1e30", "5", "2027-01-02T00:00:00Z", `{"usage":{"input_tokens":-5,"output_tokens":1e99,"iterations":[{"type":"compaction","input_tokens":7}]}}`)
+	f.Add("7", "9", "999999h", `{"usageMetadata":{"promptTokenCount":1,"cachedContentTokenCount":9}}`)
+	f.Add("1", "0", "-1s", sse(responseCreated, responseText, responseDone))
+	f.Fuzz(func(t *testing.T, limit, remaining, reset, body string) {
+		h := http.Header{}
+		for _, g := range slices.Concat(openAIGauges, anthropicGauges) {
+			h[g.limit], h[g.remaining], h[g.reset] = []string{limit}, []string{remaining}, []string{reset}
+		}
+		for _, account := range []*domain.Account{openAI, anthropic, gemini} {
+			for _, r := range ReadHeaders(account, h, now).Readings {
+				if r.Value <= 0 || r.Value > maxLimit || r.Remaining < -1 || r.Remaining > r.Value || r.Full < 0 || r.Full > maxDelay {
+					t.Fatalf("%+v", r)
+				}
+			}
+			if u := ReadReported(account, []byte(body)).Usage; min(u.Input, u.CachedInput, u.CacheWrite, u.LongCacheWrite, u.Output, u.Searches) < 0 {
+				t.Fatalf("%+v", u)
+			}
+		}
+	})
+}
+
 func FuzzClassify(f *testing.F) {
 	f.Add(429, "1e9", geminiError("limit: 0. Please retry in 99999999999h.", violation("PerDay", "-1")))
 	f.Add(429, "", openAIError("", "", "(TPM): Limit 1, Used 2, Requested 3"))
@@ -99,17 +129,23 @@ func FuzzClassify(f *testing.F) {
 
 // Whatever passes stays below the base URL, as a server would resolve it.
 func FuzzMatch(f *testing.F) {
-	for _, target := range []string{"/v1/models/a%2Fb", "/v1/files/../x", "/openai/deployments/d/audio/speech", "/v1/responses/r?key=1&a"} {
+	for _, target := range []string{
+		"/v1/models/a%2Fb", "/v1/files/../x", "/openai/deployments/d/audio/speech", "/v1/responses/r?key=1&a",
+		"/upload/v1beta/files?upload_id=1&key=2", "/v1beta/models/m:predict", "/v1/messages/batches/b",
+	} {
 		f.Add(target)
 	}
+	below := regexp.MustCompile(`^(/upload)?/v1(beta|alpha)?/`)
 	f.Fuzz(func(t *testing.T, target string) {
-		r, err := tryParse("GET /openai"+"/"+strings.TrimPrefix(target, "/"), "")
-		if err != nil {
-			return
-		}
-		out, _ := outbound(t, r, openAI, "", nil)
-		if u := out.URL; u.Host != "127.0.0.1:1" || path.Clean(u.Path) != u.Path || !strings.HasPrefix(u.Path, "/v1/") || strings.HasPrefix(u.Path, "/v1/organization") {
-			t.Fatal(u)
+		for _, start := range []string{"GET /openai/", "POST /openai/", "GET /anthropic/", "GET /gemini/", "POST /gemini/"} {
+			r, err := tryParse(start+strings.TrimPrefix(target, "/"), "")
+			if err != nil {
+				continue
+			}
+			out, _ := outbound(t, r, accountFor(r), "", nil)
+			if u := out.URL; u.Host != "127.0.0.1:1" || path.Clean(u.Path) != u.Path || !below.MatchString(u.Path) || strings.HasPrefix(u.Path, "/v1/organization") {
+				t.Fatal(u)
+			}
 		}
 	})
 }

@@ -44,11 +44,8 @@ func Parse(e Endpoint, rawQuery string, body []byte) (*Request, error) {
 		r.Body = nil
 		return r, nil
 	case Unmetered:
-		// Its body may be anything. One that is JSON may name a model, which the key must be allowed to use.
-		if read := *r; !e.uploads() && read.read() == nil {
-			r.Model, r.OtherModels, r.Stream, r.Refs, r.models = read.Model, read.OtherModels, read.Stream, read.Refs, read.models
-		} else {
-			r.Model = r.at.model
+		if err := r.readUnmetered(); err != nil {
+			return nil, err
 		}
 		r.Refs = append(r.Refs, r.at.refs(e.API)...)
 		if e.uploads() {
@@ -57,8 +54,8 @@ func Parse(e Endpoint, rawQuery string, body []byte) (*Request, error) {
 		r.markUnmetered(e.Method + " " + e.Path)
 		return r, nil
 	}
-	r.Body = bytes.TrimPrefix(body, []byte("\uFEFF")) // editors add one to the files that curl sends
-	if err := r.read(); err != nil {
+	r.Body = bytes.TrimPrefix(body, byteOrderMark)
+	if err := r.read(fieldsOf(r.API)); err != nil {
 		return nil, err
 	}
 	if r.Model == "" {
@@ -67,18 +64,40 @@ func Parse(e Endpoint, rawQuery string, body []byte) (*Request, error) {
 	return r, nil
 }
 
+// Editors add one to the files that curl sends.
+var byteOrderMark = []byte("\uFEFF")
+
+// readUnmetered takes any body. One that is JSON may name a model, which limits and the key's list go by.
+func (r *Request) readUnmetered() error {
+	r.Model = r.at.model
+	text := bytes.TrimPrefix(r.Body, byteOrderMark)
+	if r.uploads() || !hasPrefix(bytes.TrimSpace(text), "{") {
+		return nil
+	}
+	r.Body = text
+	read := *r
+	if read.read(fieldsOf(r.API)) != nil { // other members may mean something else here, such as an image's background
+		read = *r
+		if err := read.read(modelField); err != nil {
+			return err
+		}
+	}
+	r.Model, r.OtherModels, r.Stream, r.Refs, r.models = read.Model, read.OtherModels, read.Stream, read.Refs, read.models
+	return nil
+}
+
 func (r *Request) markUnmetered(why string) {
 	r.Op, r.WhyUnmetered, r.Size, r.askUsage = Unmetered, why, domain.Size{Unmetered: true}, splice{}
 	r.SideEffects = r.Method != http.MethodGet
 }
 
-func (r *Request) read() error {
+func (r *Request) read(known []field) error {
 	p := parser{scanner: scanner{text: r.Body, room: MaxDepth}, r: r}
 	r.Model = r.at.model
 	if p.peek() != '{' {
 		return domain.Invalid("", "The request's body must be a JSON object.")
 	}
-	p.settings(fieldsOf(r.API))
+	p.settings(known)
 	end := p.at
 	if p.peek(); p.at < len(p.text) {
 		p.fail()

@@ -9,6 +9,8 @@ import (
 	"sluice/domain"
 )
 
+const images = "/openai/v1/images/generations"
+
 func TestBodiesThatCouldBeReadTwoWaysAreRefused(t *testing.T) {
 	for _, c := range []struct{ target, body, says string }{
 		{chat, `{"model":"a","model":"b"}`, `"model" twice`},
@@ -16,6 +18,9 @@ func TestBodiesThatCouldBeReadTwoWaysAreRefused(t *testing.T) {
 		{chat, `{"model":"a","Model":"b"}`, `Write "model"`},
 		{chat, `{"model":"a","max_tokens":1,"max_tokens":null}`, "twice"},
 		{chat, `{"model":"a","max_tokens":1,"max_toKenſ":9000}`, `Write "max_tokens"`},
+		{images, `{"model":"a","background":"opaque","model":"b"}`, `"model" twice`},
+		{images, `{"Model":"b"}`, `Write "model"`},
+		{images, `{"x":NaN,"model":"b"}`, "not valid JSON"},
 		{chat, `{"model":"a","n":1,"N":9}`, `Write "n"`},
 		{chat, `{"model":"a","stream":"true"}`, "true or false"},
 		{chat, `{"model":"a","stream":1}`, "true or false"},
@@ -41,6 +46,17 @@ func TestBodiesThatCouldBeReadTwoWaysAreRefused(t *testing.T) {
 		if _, err := tryParse(c.target, c.body); !domain.HasCode(err, domain.CodeInvalid) || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("%.80s: got %v, want a refusal with %q", c.body, err, c.says)
 		}
+	}
+}
+
+func TestAnUnmeteredCallKeepsItsModel(t *testing.T) {
+	for body, want := range map[string]string{
+		`{"background":"transparent","model":"gpt-image-1"}`: "gpt-image-1",
+		"\uFEFF" + `{"model":"gpt-image-1","stream":"yes"}`:  "gpt-image-1",
+		`{"model":null}`: "",
+		"--boundary\r\n": "",
+	} {
+		equal(t, body, parse(t, images, body).Model, want)
 	}
 }
 

@@ -53,6 +53,7 @@ var (
 	geminiFields = fields(`contents generationConfig systemInstruction tools cachedContent serviceTier model content requests
 		generateContentRequest continuationToken`)
 	generationFields = fields("maxOutputTokens candidateCount")
+	modelField       = fields("model")
 	streamFields     = fields("include_usage")
 )
 
@@ -100,7 +101,7 @@ func (p *parser) settings(known []field) {
 	var seen uint64
 	for more := p.enter('{'); more; more = p.more('}') {
 		name := p.name(known, &seen)
-		if name == "stream_options" || name == "model" || !p.null() {
+		if name == "stream_options" || name == "model" && p.r.Op != Unmetered || !p.null() {
 			p.setting(name)
 		}
 	}
