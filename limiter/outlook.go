@@ -11,13 +11,15 @@ const (
 	// A quota's recent use is read again after trendLife, or once it has moved by one part in trendParts.
 	trendLife  = 5 * time.Minute
 	trendParts = 100
+	// trendRetry spares a ledger that could not answer.
+	trendRetry = 10 * time.Second
 	// trendTimeout bounds what the ledger can add to the time that a page or an alert takes.
 	trendTimeout = time.Second
 )
 
 // trend is what the ledger last showed of one quota. It does not change.
 type trend struct {
-	asked   time.Time
+	stale   time.Time                   // when to read it again
 	used    int64                       // the quota's level then
 	byModel map[string]domain.RecentUse // under "" unless the limit is for each model; nil if not known
 }
@@ -57,8 +59,12 @@ func (l *Limiter) Risks(ctx context.Context, id domain.TenantID, harmless float6
 			s.project(func(string) domain.RecentUse { return fastest }, now)
 			continue
 		}
-		if moved := used - tr.used; now.Sub(tr.asked) >= trendLife || max(moved, -moved) > s.Value/trendParts {
-			tr = trend{now, used, t.recentUse(ctx, &s.Rule, now, read)}
+		if moved := used - tr.used; !now.Before(tr.stale) || max(moved, -moved) > s.Value/trendParts {
+			if byModel := t.recentUse(ctx, &s.Rule, now, read); byModel != nil {
+				tr = trend{now.Add(trendLife), used, byModel}
+			} else { // what was read before is better than nothing
+				tr.stale, tr.used = now.Add(trendRetry), used
+			}
 		}
 		if trends[key] = tr; tr.byModel != nil {
 			s.project(func(model string) domain.RecentUse { return tr.byModel[model] }, now)

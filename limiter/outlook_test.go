@@ -33,3 +33,17 @@ func TestAQuotaThatCannotBeAtRiskNeedsNoLedger(t *testing.T) {
 		equal(r, "the real course", r.Outlook(r.Context(), 1).Limits[0].Pace, domain.Pace{})
 	})
 }
+
+func TestAFailedReadOfTheLedgerHidesNoPaceForLong(t *testing.T) {
+	run(t, tenantWith(dailyCap(100*domain.Dollar)), func(r *rig) {
+		knownAfter := func(wait time.Duration, down bool) bool {
+			time.Sleep(wait)
+			r.ledger.down.Store(down)
+			return r.Outlook(r.Context(), 1).Limits[0].Pace.Known
+		}
+		r.admitted(ask{cap: 200_000}).ok(200_000)
+		equal(r, "never read", knownAfter(2*time.Hour, true), false)
+		equal(r, "read soon after", knownAfter(10*time.Second, false), true)
+		equal(r, "read before", knownAfter(time.Hour, true), true)
+	})
+}
