@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -152,9 +153,9 @@ func (r *rig) heldOnce() error {
 func (r *rig) waiters() error {
 	const slots = 4
 	upstream, body := r.serve(http.HandlerFunc(instant)), conversation(1000, false)
-	var micros []float64
+	micros := map[int][]float64{}
 	many := sized(r, 10_000, 1000)
-	for _, waiting := range []int{10, many} {
+	for _, waiting := range slices.Repeat([]int{10, many}, sized(r, 3, 1)) {
 		server, err := r.sluice(tenant(openAI.account("a", upstream, fmt.Sprintf("%s, {kind: concurrent, value: %d}", threeLimits, slots))))
 		if err != nil {
 			return err
@@ -186,9 +187,10 @@ func (r *rig) waiters() error {
 		if late != nil || lost > 0 {
 			return fmt.Errorf("with %d waiting, %d calls passed in a minute and %d were refused", waiting, last, lost)
 		}
-		micros = append(micros, (after-before).Seconds()*1e6/float64(last-first))
+		micros[waiting] = append(micros[waiting], (after-before).Seconds()*1e6/float64(last-first))
 	}
-	r.report(fmt.Sprint(many, " waiters against 10"), atMost("%.2f× the CPU", micros[1]/micros[0], aboutTheSame), plain("%.0f µs", micros[1]), plain("against %.0f µs", micros[0]))
+	r.report(fmt.Sprint(many, " waiters against 10"), atMost("%.2f× the CPU", medianRatio(micros[many], micros[10]), aboutTheSame),
+		plain("%.0f µs", median(micros[many])), plain("against %.0f µs", median(micros[10])))
 	return nil
 }
 
@@ -221,7 +223,7 @@ func (r *rig) tenants() error {
 		calling("alone", alone, first), calling("one calls", crowded, first),
 		calling("all call", crowded, func() string { return fmt.Sprint("bench-key-", turn.Add(stride)%int64(many-1)) }),
 	}
-	if err := r.inTurns(5, meters...); err != nil {
+	if err := r.inTurns(9, meters...); err != nil {
 		return err
 	}
 	for _, m := range meters[1:] {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"compress/gzip"
 	"fmt"
 	"io"
 	"net/http"
@@ -25,6 +26,7 @@ type load struct {
 	provider http.HandlerFunc
 	body     func() string // of a chat, or with a path, of a PUT
 	path     string
+	headers  []string
 	status   int // 0 is any success
 }
 
@@ -32,6 +34,20 @@ func fixed(body string) func() string { return func() string { return body } }
 
 var growths = []growth{
 	{"body bytes", 1 << 20, func(n int) load { return load{calls: 20, body: fixed(conversation(n, false))} }},
+	{"compressed body bytes", 1 << 20, func(n int) load {
+		var body strings.Builder
+		w := gzip.NewWriter(&body)
+		_, _ = io.WriteString(w, conversation(n, false)) // a Builder takes all
+		_ = w.Close()
+		return load{calls: 20, body: fixed(body.String()), headers: []string{"Content-Encoding", "gzip"}}
+	}},
+	{"headers", 100, func(n int) load {
+		l := load{calls: 200, body: fixed(conversation(1000, false))}
+		for i := range n {
+			l.headers = append(l.headers, fmt.Sprint("X-Trace-", i), "a value of some thirty letters")
+		}
+		return l
+	}},
 	{"JSON depth", 25, func(n int) load {
 		nested := strings.Repeat(`{"a":`, n) + "1" + strings.Repeat("}", n)
 		return load{calls: 50, body: fixed(strings.Replace(conversation(1000, false), "{", `{"tools":[`+strings.Repeat(nested+",", 500)+"1],", 1))}
@@ -74,9 +90,12 @@ func growthParts() (parts []part) {
 	return parts
 }
 
+// compare takes the two sizes in turns, each time on a new server.
 func (g growth) compare(r *rig) error {
-	var millis, grown []float64
-	for _, n := range []int{g.usual, 10 * g.usual} {
+	var millis, grown [2][]float64
+	for turn := range 2 * sized(r, 3, 1) {
+		size := turn % 2
+		n := g.usual * (1 + 9*size)
 		l := g.shape(n)
 		if l.provider == nil {
 			l.provider = instant
@@ -92,7 +111,7 @@ func (g growth) compare(r *rig) error {
 		}
 		memory, cpu := memoryMiB(server.PID(), "VmRSS"), cpuTime(server.PID())
 		if _, err := repeat(l.calls, 1, func() reply {
-			reply := send(r.ctx, method, url, adminKey, l.body())
+			reply := send(r.ctx, method, url, adminKey, l.body(), l.headers...)
 			if l.status != 0 && reply.status == l.status {
 				reply.status = http.StatusOK
 			}
@@ -101,9 +120,11 @@ func (g growth) compare(r *rig) error {
 			return err
 		}
 		r.shipped(server)()
-		millis, grown = append(millis, (cpuTime(server.PID())-cpu).Seconds()*1000), append(grown, max(memoryMiB(server.PID(), "VmHWM")-memory, 1))
+		millis[size] = append(millis[size], (cpuTime(server.PID())-cpu).Seconds()*1000)
+		grown[size] = append(grown[size], max(memoryMiB(server.PID(), "VmHWM")-memory, 1))
+		server.Kill()
 	}
-	r.report(fmt.Sprintf("%s, %d against %d", g.name, 10*g.usual, g.usual), atMost("%.1f× the CPU", millis[1]/millis[0], linear), atMost("%.1f× the memory", grown[1]/grown[0], linear),
-		plain("%.0f ms", millis[1]), plain("%.0f MiB", grown[1]))
+	r.report(fmt.Sprintf("%s, %d against %d", g.name, 10*g.usual, g.usual), atMost("%.1f× the CPU", medianRatio(millis[1], millis[0]), linear), atMost("%.1f× the memory", medianRatio(grown[1], grown[0]), linear),
+		plain("%.0f ms", median(millis[1])), plain("%.0f MiB", median(grown[1])))
 	return nil
 }
