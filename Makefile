@@ -22,7 +22,7 @@ demo: build ## Start it with simulated providers and live traffic
 
 test: ## Run the tests; they say what they skip for want of PostgreSQL, Redis or Chromium
 	go test $(TESTFLAGS) ./...
-	cd sdktest && go test -count=1 .
+	cd sdktest && $(SDK_ENV) go test -count=1 .
 
 test-node: ## Run the official Node SDKs against Sluice (needs Node 22)
 	cd sdktest/node && npm install --no-package-lock && npm test
