@@ -1,8 +1,6 @@
 package limiter
 
-import (
-	"time"
-)
+import "time"
 
 // alarm is a timer that exists only while it is needed. Its ring takes its owner's lock and calls stop.
 type alarm struct {

@@ -3,7 +3,6 @@ package limiter
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -64,9 +63,7 @@ func (t *tenant) saveAgain(account string) {
 func (t *tenant) unsaved() (all []domain.Learnt) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.saveDue = (time.Time{}); errors.Is(t.closed, errNoTenant) {
-		return nil
-	}
+	t.saveDue = time.Time{}
 	for _, name := range slices.Sorted(maps.Keys(t.accounts)) {
 		a := t.accounts[name]
 		if !a.unsaved {

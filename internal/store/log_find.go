@@ -24,16 +24,16 @@ type StoredRequest struct {
 
 // listKeys makes a table k (tenant_id, id) of some keys, whose text is the same whatever their number.
 func listKeys(postgres bool, keys []RequestKey) (table string, args []any) {
-	tenants, ids := make([]int64, len(keys)), make([]string, len(keys))
-	for i, key := range keys {
-		tenants[i], ids[i] = int64(key.Tenant), key.ID
-	}
 	if postgres {
+		tenants, ids := make([]int64, len(keys)), make([]string, len(keys))
+		for i, key := range keys {
+			tenants[i], ids[i] = int64(key.Tenant), key.ID
+		}
 		return "unnest($1::int8[], $2::text[]) AS k (tenant_id, id)", []any{tenants, ids}
 	}
-	byTenant := map[int64][]string{}
-	for i, tenant := range tenants {
-		byTenant[tenant] = append(byTenant[tenant], ids[i])
+	byTenant := map[domain.TenantID][]string{}
+	for _, key := range keys {
+		byTenant[key.Tenant] = append(byTenant[key.Tenant], key.ID)
 	}
 	text, _ := json.Marshal(byTenant) // strings never fail
 	return "(SELECT CAST(t.key AS INTEGER) AS tenant_id, i.value AS id FROM json_each($1) AS t, json_each(t.value) AS i) AS k", []any{string(text)}

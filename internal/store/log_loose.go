@@ -1,11 +1,11 @@
 package store
 
-import (
-	"database/sql"
-)
+import "database/sql"
 
 // looseSize is about how many requests a tenant's roll-ups may lack.
 const looseSize = 64
+
+var intoLoose = newInsertion("loose_requests", "", "record bytea")
 
 // MayKeepLoose reports whether the requests that Lock was told of are too few, with those before them, to be worth rolling up.
 // The tenant's ID keeps tenants of the same pace from all coming due in one batch.

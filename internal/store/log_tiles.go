@@ -17,10 +17,7 @@ type TileLevel struct {
 	Level    int
 }
 
-var (
-	intoRollups = newInsertion("rollups", "", "series text", "step int8", "at int8", "part int4", "level int4", "cells bytea")
-	intoLoose   = newInsertion("loose_requests", "", "record bytea")
-)
+var intoRollups = newInsertion("rollups", "", "series text", "step int8", "at int8", "part int4", "level int4", "cells bytea")
 
 // TakeTiles removes levels of tiles, and returns the cells of those that were there.
 func (w *TenantLog) TakeTiles(levels iter.Seq[TileLevel]) (map[TileLevel][]byte, error) {
