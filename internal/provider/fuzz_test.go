@@ -135,9 +135,9 @@ func FuzzMatch(f *testing.F) {
 	} {
 		f.Add(target)
 	}
-	below := regexp.MustCompile(`^(/upload)?/v1(beta|alpha)?/`)
+	v1, gemini := regexp.MustCompile(`^/v1/`), regexp.MustCompile(`^(/upload)?/v1(beta|alpha)?/`)
 	f.Fuzz(func(t *testing.T, target string) {
-		for _, start := range []string{"GET /openai/", "POST /openai/", "GET /anthropic/", "GET /gemini/", "POST /gemini/"} {
+		for start, below := range map[string]*regexp.Regexp{"GET /openai/": v1, "POST /openai/": v1, "GET /anthropic/": v1, "GET /gemini/": gemini, "POST /gemini/": gemini} {
 			r, err := tryParse(start+strings.TrimPrefix(target, "/"), "")
 			if err != nil {
 				continue
